@@ -1,0 +1,33 @@
+#include "base/paths.h"
+
+static char *
+config_dir(void)
+{
+#ifdef __APPLE__
+    return g_build_filename(g_get_home_dir(), "Library", "Application Support", "crabbox", NULL);
+#else
+    return g_build_filename(g_get_user_config_dir(), "crabbox", NULL);
+#endif
+}
+
+char *
+paths_user_config(void)
+{
+    g_autofree char *dir = config_dir();
+
+    return g_build_filename(dir, "config.yaml", NULL);
+}
+
+char *
+paths_state(const char *first, ...)
+{
+    const char *xdg = g_getenv("XDG_STATE_HOME");
+    gboolean use_xdg = xdg && *xdg;
+    g_autofree char *base = use_xdg ? g_canonicalize_filename(xdg, NULL) : config_dir();
+    va_list parts;
+
+    va_start(parts, first);
+    g_autofree char *rest = g_build_filename_valist(first, &parts);
+    va_end(parts);
+    return g_build_filename(base, use_xdg ? "crabbox" : "state", rest, NULL);
+}

@@ -1,0 +1,12 @@
+/* The link has no terminal, so its ssh asks for passphrases and codes through this program, which
+ * puts the question to the terminal of the command that is waiting. */
+#pragma once
+
+#include <glib.h>
+
+/* Adds to @environment, which it takes, what makes ssh ask on the terminal at @terminal. */
+GStrv askpass_arrange(GStrv environment, const char *terminal);
+
+/* Whether ssh started this process to ask; main() checks that before it reads its arguments. */
+gboolean askpass_wanted(void);
+int askpass_main(const char *prompt);

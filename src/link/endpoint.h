@@ -1,0 +1,25 @@
+/* How to reach a box: all that the link needs to know of a provider. */
+#pragma once
+
+#include "wire/fields.h"
+
+typedef struct {
+    /* Runs the program named by one more word on the box, on our stdin and stdout:
+     * {"ssh", ..., "--", "host"} or {"docker", "exec", "-i", "name"}. Empty for this machine. */
+    GStrv argv;
+    /* Paths on the box; a leading "~/" is the home directory there. */
+    char *guest_dir; /* NULL: ~/.crabbox/bin */
+    char *work_root; /* NULL: /work/crabbox if that is writable, else ~/crabbox */
+    /* The box is the directory <work_root>/<lease id> of this machine. It must exist, else the
+     * error is ERROR_NOT_FOUND; commands get no login shell, and nothing is compressed. */
+    gboolean local;
+    /* Limits that the guest enforces, by ending every process and removing the box's files. */
+    gint64 lifetime_ms; /* from now; 0: none */
+    gint64 idle_ms;     /* 0: none */
+} Endpoint;
+
+void endpoint_clear(Endpoint *endpoint);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Endpoint, endpoint_clear)
+
+void endpoint_write(const Endpoint *endpoint, Fields *fields);
+void endpoint_read(Endpoint *endpoint, const Fields *fields);

@@ -1,0 +1,28 @@
+# Each directory lists its own sources in one of these.
+shared_sources = [] # both ends
+client_sources = [] # the laptop's end
+guest_sources = []  # the box's end
+
+foreach directory : ['base', 'wire', 'tree', 'link', 'guest', 'config', 'provider', 'lease', 'run', 'cli']
+  subdir(directory)
+endforeach
+
+includes = include_directories('.')
+shared_names = ['glib-2.0', 'libzstd', 'libxxhash', 'threads']
+shared_deps = []
+static_deps = []
+foreach name : shared_names
+  shared_deps += dependency(name, include_type: 'system')
+  static_deps += dependency(name, include_type: 'system', static: true)
+endforeach
+client_deps = shared_deps
+foreach name : ['sqlite3', 'yaml-0.1', 'jansson', 'expat']
+  client_deps += dependency(name, include_type: 'system')
+endforeach
+
+shared_lib = static_library('shared', shared_sources,
+  include_directories: includes, dependencies: shared_deps)
+client_lib = static_library('client', client_sources,
+  include_directories: includes, dependencies: client_deps)
+guest_lib = static_library('guest', guest_sources,
+  include_directories: includes, dependencies: shared_deps)

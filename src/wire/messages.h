@@ -1,0 +1,41 @@
+/* The types of message. docs/protocol.md gives their bodies and their order. */
+#pragma once
+
+/* Ends of different builds work together only if this is equal. */
+enum {
+    PROTOCOL_VERSION = 1,
+};
+
+typedef enum {
+    /* Any service */
+    MESSAGE_REQUEST = 1, /* opens a channel */
+    MESSAGE_REPLY,
+    MESSAGE_ERROR,
+    MESSAGE_NOTICE, /* a line for the user */
+    MESSAGE_DATA,
+    MESSAGE_END,
+
+    /* Sync */
+    MESSAGE_SYNC = 16,
+    MESSAGE_LISTING,
+    MESSAGE_PLAN,
+    MESSAGE_FILES,
+    MESSAGE_PART,
+    MESSAGE_NEED,
+    MESSAGE_BUSY,
+    MESSAGE_AGAIN,
+    MESSAGE_SYNCED,
+
+    /* Commands */
+    MESSAGE_STARTED = 32,
+    MESSAGE_OUTPUT,
+    MESSAGE_OUTPUT_TAKEN,
+    MESSAGE_INPUT,
+    MESSAGE_INPUT_TAKEN,
+    MESSAGE_SIGNAL,
+    MESSAGE_RESIZE,
+    MESSAGE_EXITED,
+
+    /* The git mirror numbers its own from here. */
+    MESSAGE_GIT = 48,
+} MessageType;

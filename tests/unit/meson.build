@@ -1,0 +1,11 @@
+unit_tests = [
+]
+
+foreach name : unit_tests
+  test(name, executable('test-' + name, 'test_' + name + '.c',
+    include_directories: includes,
+    link_with: [client_lib, guest_lib, shared_lib],
+    dependencies: client_deps,
+    build_by_default: false,
+  ), protocol: 'tap', timeout: 120)
+endforeach
