@@ -1,0 +1,76 @@
+"""Fixtures for tests that drive the real binary, $CRABBOX_BIN. See docs/development.md."""
+
+import os
+
+import pytest
+
+from harness import PROVIDERS, Box, Crabbox, Host, Repo, Sandbox
+from harness.sandbox import make_mounts_private
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):  # workers inherit it
+        make_mounts_private()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"no test may skip in CI: {report.longrepr[2]}"
+
+
+@pytest.fixture
+def sandbox():
+    """A fresh HOME and XDG directories. Afterwards, every process started in them is ended."""
+    sandbox = Sandbox()
+    yield sandbox
+    sandbox.close()
+
+
+@pytest.fixture
+def make_repo(sandbox):
+    """make_repo(name, files=None): another repository, with `files` committed."""
+    return lambda name, files=None: Repo.create(sandbox, name, files)
+
+
+@pytest.fixture
+def repo(make_repo):
+    """A repository named `project`, with README committed."""
+    return make_repo("project", {"README": "hello\n"})
+
+
+@pytest.fixture
+def crabbox(sandbox, repo):
+    """Runs the binary, by default in `repo`, and expects exit 0 unless `code` says otherwise."""
+    crabbox = Crabbox(sandbox, repo.path)
+    yield crabbox
+    crabbox.close()
+
+
+@pytest.fixture
+def host(crabbox):
+    """An ssh host with no lease yet."""
+    host = Host(crabbox)
+    yield host
+    host.relay.restore()  # so that its leases can be stopped
+
+
+@pytest.fixture(params=PROVIDERS)
+def box(request, crabbox):
+    """A warm box; the test runs once for each provider."""
+    make_host = PROVIDERS[request.param]
+    return Box(crabbox, make_host and make_host(crabbox))
+
+
+@pytest.fixture
+def local_box(crabbox):
+    """A warm box, for a test of something that no provider has a part in."""
+    return Box(crabbox)
+
+
+@pytest.fixture
+def ssh_box(crabbox, host):
+    """A warm box on `host`."""
+    return Box(crabbox, host)

@@ -1,0 +1,24 @@
+import random
+import time
+
+KIB = 1024
+MIB = 1024 * KIB
+
+# How long anything may take before a test calls it a hang. A loaded machine stays well inside.
+PATIENCE = 90
+
+
+def wait_for(condition, what="a condition", timeout=PATIENCE):
+    """Returns the first true value of condition()."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited {timeout} s for {what}")
+        time.sleep(0.01)
+    return value
+
+
+def noise(size, seed=0):
+    """Bytes that do not compress, the same for the same seed."""
+    generator = random.Random(seed)
+    return b"".join(generator.randbytes(min(MIB, size - done)) for done in range(0, size, MIB))
