@@ -1,0 +1,104 @@
+/* A provider makes and destroys boxes, and says how to open a byte pipe into one. Each is one file
+ * and one row in provider.c. Callers test a slot, never a name. */
+#pragma once
+
+#include "config/config.h"
+#include "link/endpoint.h"
+#include "provider/checkup.h"
+
+/* A box as its provider sees it. Times are in ms since 1970. */
+typedef struct {
+    char *id; /* the lease's */
+    char *slug;
+    char *root;    /* the checkout that it was made for, or NULL */
+    gboolean keep; /* it is not meant to go with its first run */
+    gint64 created_at;
+    gint64 ttl_ms;  /* 0: none */
+    gint64 ends_at; /* when the ttl is over; 0: never */
+    gint64 idle_ms; /* 0: none */
+    /* The creation keys as they were when it was made. Today's config never reaches a box. */
+    Config *settings;
+    /* An object for the provider's own use. It is stored after each slot that may change it. */
+    json_t *facts;
+} Box;
+
+typedef enum {
+    BOX_PRESENT,
+    BOX_PAUSED,
+    BOX_GONE,
+} BoxState;
+
+/* What `status` and `list` print of a box. Any field may stay NULL. */
+typedef struct {
+    char *server; /* the provider's id for it */
+    char *type;
+    char *host;
+    char *ssh_user;
+    char *ssh_port;
+    char *ssh_key;
+} BoxLooks;
+
+/* A box that exists without being made, such as a host. */
+typedef struct {
+    char *id;
+    char *slug;
+    char *address; /* equal exactly when two configs mean the same place */
+} Standing;
+
+/* One row of a provider's own inventory. */
+typedef struct {
+    char *id; /* the lease's */
+    char *slug;
+    BoxLooks looks;
+} Sighting;
+
+typedef struct {
+    const char *name;
+    const char *const *aliases;
+    const char *summary;
+    const char *kind;
+    const char *const *features;
+    const char *const *trusted_keys; /* as for trust_require() */
+    /* Destroying the box does not end its processes, so the guest is asked to do that first. */
+    gboolean stops_through_guest;
+
+    /* Optional. Refuses settings that cannot work, before anything is recorded or made. */
+    gboolean (*check)(const Config *config, GError **error);
+    /* Either this: the boxes stand already, keep their files on `stop`, and never go unasked... */
+    void (*identify)(const Config *config, Standing *standing);
+    /* ...or these. @release follows every @create, even one that failed or was killed halfway, and
+     * succeeds if the box is gone. */
+    gboolean (*create)(Box *box, GError **error);
+    gboolean (*release)(Box *box, GError **error);
+
+    /* As in LinkRoute: called only when a connection must be made. @explain is optional. */
+    gboolean (*resolve)(Box *box, Endpoint *endpoint, GError **error);
+    void (*explain)(const Box *box, GError **error);
+    /* Starts no process. */
+    void (*describe)(const Box *box, BoxLooks *looks);
+
+    /* The rest are optional. Asks in bounded time, and wakes nothing. */
+    gboolean (*observe)(Box *box, BoxState *state, GError **error);
+    gboolean (*pause)(Box *box, GError **error);
+    gboolean (*resume)(Box *box, GError **error);
+    /* Adds a Sighting for each box that it knows of, whether or not it has a lease here. */
+    gboolean (*list)(const Config *config, GPtrArray *sightings, GError **error);
+    /* Adds its rows to `doctor`. Makes nothing; with @probe it may connect to an existing host. */
+    void (*doctor)(const Config *config, gboolean probe, Checkup *checkup);
+} Provider;
+
+/* Ends with NULL. */
+extern const Provider *const providers[];
+
+/* By name or alias, in any letter case. An unknown one is ERROR_USAGE. */
+const Provider *provider_find(const char *name, GError **error);
+/* The one that @config names, or `local` if it names none. */
+const Provider *provider_selected(const Config *config, GError **error);
+/* Whether @config may and can be used to make a box: trust, then the provider's own check. */
+gboolean provider_accepts(const Provider *provider, const Config *config, GError **error);
+
+void box_looks_clear(BoxLooks *looks);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BoxLooks, box_looks_clear)
+void standing_clear(Standing *standing);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Standing, standing_clear)
+void sighting_free(Sighting *sighting);
