@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import PROVIDERS, Box, Crabbox, Host, Repo, Sandbox
+from harness import PROVIDERS, Box, Crabbox, Flag, Host, Repo, Sandbox, Terminal
 from harness.sandbox import make_mounts_private
 
 
@@ -19,6 +19,12 @@ def pytest_runtest_makereport():
     if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
         report.outcome = "failed"
         report.longrepr = f"no test may skip in CI: {report.longrepr[2]}"
+
+
+def pytest_terminal_summary(terminalreporter):
+    for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
+        for name, value in report.user_properties:
+            terminalreporter.write_line(f"{report.head_line}: {value} {name}")
 
 
 @pytest.fixture
@@ -74,3 +80,23 @@ def local_box(crabbox):
 def ssh_box(crabbox, host):
     """A warm box on `host`."""
     return Box(crabbox, host)
+
+
+@pytest.fixture
+def gate(sandbox):
+    """Holds a command at `gate.wait` until the test calls gate.set()."""
+    return Flag(sandbox.scratch / "gate")
+
+
+@pytest.fixture
+def mark(sandbox):
+    """Tells the test how often a command got to `mark.touch`."""
+    return Flag(sandbox.scratch / "mark")
+
+
+@pytest.fixture
+def terminal(crabbox):
+    """A terminal of 24 rows and 80 columns to start crabbox on."""
+    terminal = Terminal(crabbox)
+    yield terminal
+    terminal.close()

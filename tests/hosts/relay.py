@@ -36,7 +36,7 @@ class Relay:
         self.sent = 0
         self.received = 0
         self.connections = 0
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._ends: set[socket.socket] = set()
         self._refusing = False
         self._flowing = threading.Event()
@@ -72,9 +72,10 @@ class Relay:
         self.cut()
 
     def restore(self) -> None:
-        self._alarm = None
-        self._refusing = False
-        self._flowing.set()
+        with self._lock:
+            self._alarm = None
+            self._refusing = False
+            self._flowing.set()
 
     def after_sending(self, count: int, action: Callable[[], None]) -> threading.Event:
         """Calls `action` once, when `count` more bytes have been sent. The event tells of it."""
@@ -160,8 +161,9 @@ class Relay:
             sink.sendall(data)
         except OSError:
             _shut(source)
-        alarm = self._alarm
-        if outward and alarm and self.sent >= alarm[0]:
-            self._alarm = None
-            alarm[1]()
-            alarm[2].set()
+        with self._lock:
+            if outward and self._alarm and self.sent >= self._alarm[0]:
+                _, action, done = self._alarm
+                self._alarm = None
+                action()
+                done.set()

@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import re
@@ -43,6 +44,12 @@ class Result:
             f"stdout: {self.stdout_bytes[-1000:]!r}\n"
             f"stderr: {self.stderr_bytes[-6000:].decode(errors='replace')}"
         )
+
+
+@functools.cache
+def rounds(full, under_sanitizers):
+    """How often to repeat something: a sanitizer build is too slow for the full count."""
+    return under_sanitizers if b"__asan_init" in BINARY.read_bytes() else full
 
 
 class Running:

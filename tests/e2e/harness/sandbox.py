@@ -31,6 +31,7 @@ class Sandbox:
         self.state = self.directory("state") / "crabbox"
         self.ssh = SshClient(self.root / "ssh")
         self.bin = self.directory("bin")
+        self.scratch = self.directory("scratch", 0o777)  # for the laptop and every box
         self.cleanup = ExitStack()
         self.env = {
             "HOME": str(self.home),
@@ -74,6 +75,10 @@ class Sandbox:
     def processes(self):
         """The ids of the live processes that this test started, on the laptop or on a box."""
         return processes.at_home_in(self.root)
+
+    def running(self, *argv):
+        """Those of them that have this command line."""
+        return [pid for pid in self.processes() if processes.command_line(pid) == list(argv)]
 
     def close(self):
         while pids := self.processes():
