@@ -1,1 +1,13 @@
-shared_sources += files()
+shared_sources += files(
+  'chunks.c',
+  'cursor.c',
+  'hash.c',
+  'journal.c',
+  'parallel.c',
+  'path.c',
+  'rules.c',
+  'scan.c',
+  'stamp.c',
+  'tree.c',
+  'watcher.c',
+)

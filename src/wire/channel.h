@@ -47,5 +47,11 @@ gboolean channel_ready(Channel *channel, gint64 deadline);
  * NULL stops that, and must come before @wake goes. */
 void channel_set_wake(Channel *channel, const Wake *wake);
 
-/* Passes messages from @from to @to, unopened, until either ends; then ends @to as @from did. */
-void channel_relay(Channel *from, Channel *to);
+/* A line for the user, which overtakes queued messages and never waits. The next one overwrites a
+ * line of @progress, and only a terminal shows it. */
+void channel_notify(Channel *channel, gboolean progress, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+void channel_forward_notices(Channel *from, Channel *to);
+
+/* Passes messages from @from to @to, unopened, until either ends; @error tells how. */
+void channel_relay(Channel *from, Channel *to, GError **error);

@@ -1,1 +1,7 @@
-shared_sources += files()
+shared_sources += files(
+  'channel.c',
+  'codec.c',
+  'compress.c',
+  'connection.c',
+  'fields.c',
+)

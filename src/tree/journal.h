@@ -1,0 +1,19 @@
+/* Keeps a Tree on disk: a file of checksummed batches of entries, of which the last for a path
+ * counts. A save appends only what changed; a torn batch and all after it are left out. */
+#pragma once
+
+#include "tree/tree.h"
+
+typedef struct Journal Journal;
+
+/* Reads the file at @path, if there is one, into @tree. */
+Journal *journal_open(const char *path, Tree *tree);
+void journal_free(Journal *journal);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)
+
+/* Writes the unsaved entries and sweeps the tree, which frees entries. Does not wait for the disk.
+ */
+gboolean journal_save(Journal *journal, GError **error);
+
+/* Reads the bytes of such a file into @tree; returns how many of them were whole. */
+gsize journal_parse(const guint8 *bytes, gsize size, Tree *tree, gsize *records);

@@ -1,0 +1,25 @@
+/* Paths inside a tree: relative, separated by single slashes, any bytes. The root is "". */
+#pragma once
+
+#include <glib.h>
+
+/* Whether a path from the other end names something inside the tree and outside every `.git`. */
+gboolean path_is_safe(const char *path);
+
+/* Whether @path is @directory or lies below it. */
+gboolean path_is_within(const char *path, const char *directory);
+/* Whether @path, or a directory above it, is in the set of strings @directories. */
+gboolean path_is_within_any(const char *path, GHashTable *directories);
+
+const char *path_name(const char *path);
+char *path_parent(const char *path);
+char *path_join(const char *directory, const char *name);
+
+/* A set that owns its strings. */
+GHashTable *path_set_new(void);
+void path_set_add(GHashTable *set, const char *path);
+/* The set's strings in byte order. The array does not own them. */
+GPtrArray *path_set_sorted(GHashTable *set);
+
+/* For a message: "a, b, c and 7 more". */
+char *path_list_brief(const GPtrArray *paths);

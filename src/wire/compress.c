@@ -1,0 +1,65 @@
+#include "wire/compress.h"
+
+#include <zstd.h>
+
+enum {
+    TOO_SMALL = 128,
+    /* Below this the effort costs microseconds; above it, the fastest level keeps up with a LAN. */
+    SMALL = 64 * 1024,
+    SMALL_LEVEL = 3,
+    BULK_LEVEL = 1,
+};
+
+/* Contexts are dear to make and threads are short-lived, so they are pooled. */
+static GMutex pool_lock;
+static GQueue compressors, decompressors;
+
+static gpointer
+borrow(GQueue *pool)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool_lock);
+
+    return g_queue_pop_head(pool);
+}
+
+static void
+give_back(GQueue *pool, gpointer context)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool_lock);
+
+    g_queue_push_head(pool, context);
+}
+
+GByteArray *
+compress_bytes(const GByteArray *plain)
+{
+    if (plain->len < TOO_SMALL)
+        return NULL;
+
+    gsize room = plain->len - plain->len / 32;
+    g_autofree guint8 *packed = g_malloc(room);
+    ZSTD_CCtx *context = borrow(&compressors);
+    if (!context)
+        context = ZSTD_createCCtx();
+    gsize size = ZSTD_compressCCtx(context, packed, room, plain->data, plain->len,
+                                   plain->len < SMALL ? SMALL_LEVEL : BULK_LEVEL);
+    give_back(&compressors, context);
+    return ZSTD_isError(size) ? NULL : g_byte_array_new_take(g_steal_pointer(&packed), size);
+}
+
+GByteArray *
+decompress_bytes(const GByteArray *packed, gsize limit)
+{
+    unsigned long long size = ZSTD_getFrameContentSize(packed->data, packed->len);
+
+    if (size == 0 || size > limit)
+        return NULL;
+
+    g_autofree guint8 *plain = g_malloc(size);
+    ZSTD_DCtx *context = borrow(&decompressors);
+    if (!context)
+        context = ZSTD_createDCtx();
+    gsize got = ZSTD_decompressDCtx(context, plain, size, packed->data, packed->len);
+    give_back(&decompressors, context);
+    return got == size ? g_byte_array_new_take(g_steal_pointer(&plain), size) : NULL;
+}

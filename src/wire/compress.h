@@ -1,0 +1,11 @@
+/* Each message is a zstd frame of its own, so that any number of threads can work on one channel.
+ */
+#pragma once
+
+#include <glib.h>
+
+/* NULL when it would not be clearly smaller. */
+GByteArray *compress_bytes(const GByteArray *plain);
+
+/* NULL when @packed is malformed or holds more than @limit. */
+GByteArray *decompress_bytes(const GByteArray *packed, gsize limit);
