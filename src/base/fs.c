@@ -18,8 +18,8 @@ fs_make_private_dir(const char *path, GError **error)
            fail_errno(error, ERROR_FAILED, "cannot make the directory %s", path);
 }
 
-GPtrArray *
-fs_list(int dir, const char *path)
+static GPtrArray *
+list(int dir, const char *path, gboolean only_directories)
 {
     autofd int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
@@ -29,11 +29,25 @@ fs_list(int dir, const char *path)
     fd = -1;
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     for (const struct dirent *entry; (entry = readdir(stream));) {
+        if (only_directories && entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN)
+            continue;
         if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
             g_ptr_array_add(names, g_strdup(entry->d_name));
     }
     closedir(stream);
     return names;
+}
+
+GPtrArray *
+fs_list(int dir, const char *path)
+{
+    return list(dir, path, FALSE);
+}
+
+GPtrArray *
+fs_list_directories(int dir, const char *path)
+{
+    return list(dir, path, TRUE);
 }
 
 static gboolean

@@ -13,6 +13,9 @@ gboolean fs_remove_tree(int dir, const char *path, GError **error);
 /* The names in a directory, without "." and "..", or NULL with errno set. Follows no final link. */
 GPtrArray *fs_list(int dir, const char *path);
 
+/* Only the names that may be those of directories. */
+GPtrArray *fs_list_directories(int dir, const char *path);
+
 /* Takes an exclusive lock on @path, which it makes. Closing the returned descriptor, or the end of
  * the process, releases it. Returns -1 with errno set; EWOULDBLOCK if it is held and not @wait. */
 int fs_lock(const char *path, gboolean wait);

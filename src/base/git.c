@@ -107,12 +107,17 @@ git_run(const Git *git, const char *const *args, Capture *capture, GError **erro
 }
 
 gboolean
+git_fail(const Git *git, const Capture *capture, GError **error)
+{
+    return fail(error, ERROR_SYNC, "git failed in %s: %s", git->root,
+                g_strchomp(capture->err->str));
+}
+
+gboolean
 git_check(const Git *git, const char *const *args, Capture *capture, GError **error)
 {
-    if (!git_run(git, args, capture, error))
-        return FALSE;
-    return capture->status == 0 || fail(error, ERROR_SYNC, "git failed in %s: %s", git->root,
-                                        g_strchomp(capture->err->str));
+    return git_run(git, args, capture, error) &&
+           (capture->status == 0 || git_fail(git, capture, error));
 }
 
 char *

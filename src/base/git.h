@@ -25,6 +25,8 @@ GStrv git_environment(const Git *git);
 gboolean git_run(const Git *git, const char *const *args, Capture *capture, GError **error);
 /* The same, but a non-zero status is ERROR_SYNC, with what git said. */
 gboolean git_check(const Git *git, const char *const *args, Capture *capture, GError **error);
+/* Sets that error and returns FALSE. */
+gboolean git_fail(const Git *git, const Capture *capture, GError **error);
 /* What `git ARGS` prints, without the last newline; NULL if it fails or prints nothing. */
 char *git_line(const Git *git, const char *const *args);
 

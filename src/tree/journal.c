@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "tree/path.h"
 
 enum {
     FORMAT = 1,
@@ -37,57 +36,65 @@ put_entry(GByteArray *out, const Entry *entry)
 }
 
 static void
-take_entry(Reader *reader, Tree *tree)
+visit_batch(Reader *reader, JournalVisitor visit, gpointer data)
 {
-    const char *path = take_text(reader);
-    guint64 flags = take_number(reader);
-    Version synced = take_version(reader);
-    Version current = flags & 2 ? take_version(reader) : synced;
-    Stamp stamp;
+    while (reader_more(reader)) {
+        const char *path = take_text(reader);
+        guint64 flags = take_number(reader);
+        Entry record = { .racy = flags & 1, .synced = take_version(reader) };
 
-    take_raw(reader, &stamp, sizeof stamp);
-    if (reader->failed || !path_is_safe(path))
-        return;
-    Entry *entry = tree_ensure(tree, path);
-    entry->current = synced;
-    tree_set_synced(tree, entry, synced);
-    g_hash_table_remove(tree->changed, entry);
-    tree_set_current(tree, entry, current);
-    tree_set_stamp(tree, entry, stamp, (gboolean)(flags & 1));
+        record.current = flags & 2 ? take_version(reader) : record.synced;
+        take_raw(reader, &record.stamp, sizeof record.stamp);
+        if (!reader->failed)
+            visit(path, &record, data);
+    }
 }
 
-gsize
-journal_parse(const guint8 *bytes, gsize size, Tree *tree, gsize *records)
+gboolean
+journal_visit(const char *path, JournalVisitor visit, gpointer data)
 {
-    Reader file = { .next = bytes, .left = size };
-    gsize whole = 0;
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new(path, FALSE, NULL);
+    Reader file = { 0 };
 
-    while (reader_more(&file) && take_number(&file) == FORMAT) {
-        Reader batch = { 0 };
-        batch.next = take_blob(&file, &batch.left);
-        if (!hash_equal(take_hash(&file), hash_bytes(batch.next, batch.left)))
-            break;
-        for (; reader_more(&batch); ++*records)
-            take_entry(&batch, tree);
-        whole = size - file.left;
+    if (mapped) {
+        file.next = (const guint8 *)g_mapped_file_get_contents(mapped);
+        file.left = g_mapped_file_get_length(mapped);
     }
-    tree_sweep(tree);
-    return whole;
+    while (reader_more(&file)) {
+        gboolean known = take_number(&file) == FORMAT;
+        Reader batch = { 0 };
+
+        batch.next = take_blob(&file, &batch.left);
+        if (!known || !hash_equal(take_hash(&file), hash_bytes(batch.next, batch.left)))
+            return FALSE;
+        visit_batch(&batch, visit, data);
+    }
+    return TRUE;
+}
+
+static void
+load_record(const char *path, const Entry *record, gpointer data)
+{
+    Journal *journal = data;
+    Entry *entry = tree_ensure(journal->tree, path);
+
+    /* Set first, so that the usual entry never passes through the set of changed ones. */
+    entry->current = record->current;
+    tree_set_synced(journal->tree, entry, record->synced);
+    tree_set_current(journal->tree, entry, record->current);
+    tree_set_stamp(journal->tree, entry, record->stamp, record->racy);
+    journal->records++;
 }
 
 Journal *
 journal_open(const char *path, Tree *tree)
 {
     Journal *journal = g_new0(Journal, 1);
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
 
     journal->path = g_strdup(path);
     journal->tree = tree;
-    if (file) {
-        const guint8 *bytes = (const guint8 *)g_mapped_file_get_contents(file);
-        gsize size = g_mapped_file_get_length(file);
-        journal->torn = journal_parse(bytes, size, tree, &journal->records) < size;
-    }
+    journal->torn = !journal_visit(path, load_record, journal);
+    tree_sweep(tree);
     return journal;
 }
 

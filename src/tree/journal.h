@@ -15,5 +15,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)
  */
 gboolean journal_save(Journal *journal, GError **error);
 
-/* Reads the bytes of such a file into @tree; returns how many of them were whole. */
-gsize journal_parse(const guint8 *bytes, gsize size, Tree *tree, gsize *records);
+/* Calls @visit for each record of such a file, outdated ones too. FALSE if it is torn. */
+typedef void (*JournalVisitor)(const char *path, const Entry *record, gpointer data);
+gboolean journal_visit(const char *path, JournalVisitor visit, gpointer data);

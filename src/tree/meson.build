@@ -8,6 +8,11 @@ shared_sources += files(
   'rules.c',
   'scan.c',
   'stamp.c',
+  'tracker.c',
   'tree.c',
   'watcher.c',
+)
+client_sources += files(
+  'manifest.c',
+  'repository.c',
 )

@@ -78,6 +78,14 @@ path_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+gboolean
+path_is_sibling(const char *a, const char *b)
+{
+    gsize length = path_name(a) - a;
+
+    return strncmp(a, b, length) == 0 && !strchr(b + length, '/');
+}
+
 char *
 path_parent(const char *path)
 {

@@ -10,6 +10,7 @@ gboolean path_is_safe(const char *path);
 gboolean path_is_within(const char *path, const char *directory);
 /* Whether @path, or a directory above it, is in the set of strings @directories. */
 gboolean path_is_within_any(const char *path, GHashTable *directories);
+gboolean path_is_sibling(const char *a, const char *b);
 
 const char *path_name(const char *path);
 char *path_parent(const char *path);

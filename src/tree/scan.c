@@ -146,9 +146,10 @@ stat_slice(gpointer data, guint from, guint to, GError **error)
     for (guint i = from; i < to; i++) {
         Entry *entry = scan->entries->pdata[i];
         struct stat info;
-        gboolean found = entry->listed && cursor_stat(&cursor, entry->path, &info);
+        gboolean wanted = entry->listed || !scan->strict;
+        gboolean found = wanted && cursor_stat(&cursor, entry->path, &info);
 
-        if (!found && entry->listed && scan->strict && !errno_means_absent())
+        if (!found && wanted && scan->strict && !errno_means_absent())
             return fail_unreadable(error, entry->path);
         record_stat(scan, entry, found ? &info : NULL);
     }

@@ -5,7 +5,8 @@
 #include "tree/tree.h"
 
 /* Stats @entries. One that changed, or cannot be proved not to have, is left with no hash.
- * With @strict, a path that may not be looked at is an error; otherwise it counts as absent. */
+ * @strict is the laptop's way: an entry that is not listed counts as absent, and a path that may
+ * not be looked at is an error rather than absent. */
 gboolean scan_stat(Tree *tree, int root, const GPtrArray *entries, gboolean strict, GError **error);
 
 /* Reads every changed entry that has no hash. With @strict, one that cannot be read is an error;

@@ -106,7 +106,6 @@ tree_ensure(Tree *tree, const char *path)
     entry = g_malloc0(sizeof *entry + size);
     memcpy(entry->path, path, size);
     entry->index = tree->entries->len;
-    entry->listed = TRUE;
     g_ptr_array_add(tree->entries, entry);
     g_hash_table_add(tree->by_path, entry->path);
     mark_unsaved(tree, entry);
@@ -126,8 +125,6 @@ note_change(Tree *tree, Entry *entry)
 void
 tree_set_current(Tree *tree, Entry *entry, Version version)
 {
-    if (same_bits(entry->current, version))
-        return;
     entry->current = version;
     note_change(tree, entry);
 }

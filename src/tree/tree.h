@@ -27,7 +27,7 @@ typedef struct {
     Stamp stamp;   /* of the file when @current was learnt */
     guint index;   /* in Tree.entries */
     guint8 racy;   /* @stamp proves nothing */
-    guint8 listed; /* it belongs to the manifest, if it exists; always so on the box */
+    guint8 listed; /* on the laptop: it belongs to the manifest, if it exists */
     guint8 unsaved;
     char path[];
 } Entry;

@@ -1,0 +1,41 @@
+/* What git says of one repository in a checkout: the top one, a submodule or a nested one.
+ * All paths here are relative to the checkout's root. */
+#pragma once
+
+#include "base/git.h"
+#include "tree/stamp.h"
+
+typedef struct {
+    char *prefix; /* "" for the top one */
+    char *root;
+    GStrv environment;
+    GPtrArray *tracked;  /* the index's paths, in byte order */
+    GPtrArray *gitlinks; /* those that were submodules when it was opened */
+    GStringChunk *text;  /* holds those strings */
+    StampSet *index;
+} Repository;
+
+/* Reads the index. */
+Repository *repository_open(const char *checkout, const char *prefix,
+                            const char *const *environment, GError **error);
+void repository_free(Repository *repository);
+
+/* If the index changed, reads it again and adds the paths that came or went to the set @moved. */
+gboolean repository_update(Repository *repository, GHashTable *moved, GError **error);
+
+gboolean repository_tracks(const Repository *repository, const char *path);
+/* Where the tracked paths below @directory start in @tracked, and end. */
+guint repository_tracked_below(const Repository *repository, const char *directory, guint *end);
+
+/* The untracked paths that git does not ignore; a nested repository ends in a slash. With @paths,
+ * only at or below those, and tracked ones too, because the index is not read. */
+GPtrArray *repository_list_others(const Repository *repository, const GPtrArray *paths,
+                                  GError **error);
+/* The files that @globs match, ignored or not. */
+GPtrArray *repository_list_matching(const Repository *repository, const char *const *globs,
+                                    GError **error);
+/* Takes the ones that git ignores out of @paths. */
+gboolean repository_drop_ignored(const Repository *repository, GPtrArray *paths, GError **error);
+
+/* Adds the files outside the tree that decide what git ignores. */
+void repository_stamp_ignore_sources(const Repository *repository, StampSet *stamps);
