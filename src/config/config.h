@@ -57,6 +57,8 @@ const char *config_source_name(ConfigSource source);
 const char *config_root(const Config *config);
 /* The files that were read, lowest first. */
 const char *const *config_files(const Config *config);
+/* Those of foreign_keys that the files hold. */
+const char *const *config_foreign_keys(const Config *config);
 
 /* ---- What a lease stores ---- */
 

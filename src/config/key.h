@@ -9,7 +9,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 typedef enum {
     KEY_STRING,
-    KEY_PATH, /* a string whose leading "~" is the home directory on the laptop */
+    KEY_PATH, /* a file on the laptop, made absolute; may begin with "~" */
     KEY_BOOL,
     KEY_INT, /* not negative */
     KEY_DURATION,
@@ -67,8 +67,14 @@ typedef struct Key {
     FlagGroups group;
     TrustClass trust;
     KeyTraits traits;
-    const char *provider; /* those that it applies to; NULL: all */
+    const char *provider;    /* those that it applies to; NULL: all */
+    const char *in_job;      /* one more name, under jobs.NAME */
+    const char *files_under; /* where in the checkout a bare file name is looked for */
     const struct Key *fields;
+    /* Optional: reads a variable or a flag, where the type has no spelling of its own. */
+    json_t *(*parse)(const char *text, GError **error);
+    /* Optional: judges a value that has the right type. */
+    gboolean (*check)(json_t *value, GError **error);
     const char *help;
 } Key;
 
@@ -87,3 +93,10 @@ const Key *key_find(const Key *table, const char *name);
 
 /* Whether @word is one of the blank-separated @words, which may be NULL. */
 gboolean words_contain(const char *words, const char *word);
+
+/* Steps through blank-separated words: gives the next one's length, or 0 at the end, and leaves
+ * *@words at its start. */
+gsize words_next(const char **words);
+
+/* "a, b or c". */
+char *words_as_choice(const char *words);

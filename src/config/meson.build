@@ -1,1 +1,19 @@
-client_sources += files()
+client_sources += files(
+  'checks.c',
+  'claim.c',
+  'config.c',
+  'dotenv.c',
+  'env.c',
+  'file.c',
+  'input.c',
+  'key.c',
+  'keys.c',
+  'preset.c',
+  'resolve.c',
+  'sections.c',
+  'snapshot.c',
+  'suggest.c',
+  'trust.c',
+  'value.c',
+  'yaml.c',
+)

@@ -1,0 +1,14 @@
+/* The .parse and .check of those keys that need more than their type. */
+#pragma once
+
+#include "config/key.h"
+
+/* [name=]key:path, with commas between. */
+json_t *parse_volumes(const char *text, GError **error);
+gboolean check_volumes(json_t *value, GError **error);
+
+gboolean check_port(json_t *value, GError **error);
+/* A list of key=value. */
+gboolean check_pairs(json_t *value, GError **error);
+/* A map whose keys can name variables. */
+gboolean check_variables(json_t *value, GError **error);
