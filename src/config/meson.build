@@ -11,6 +11,7 @@ client_sources += files(
   'preset.c',
   'resolve.c',
   'sections.c',
+  'show.c',
   'snapshot.c',
   'suggest.c',
   'trust.c',

@@ -1,0 +1,74 @@
+#include <stdio.h>
+
+#include "base/error.h"
+#include "config/trust.h"
+
+#include "cli/command.h"
+
+typedef struct {
+    gboolean revoke;
+    gboolean dry_run;
+} TrustArgs;
+
+static const Option trust_options[] = {
+    { "revoke", OPTION_BOOL, offsetof(TrustArgs, revoke),
+      "Forget all that was trusted for this repository" },
+    { "dry-run", OPTION_BOOL, offsetof(TrustArgs, dry_run),
+      "Only show what is not trusted yet; exit 1 if there is any" },
+    { 0 },
+};
+
+static int
+revoke_all(const char *root, GError **error)
+{
+    gboolean was_trusted;
+
+    if (!trust_revoke(root, &was_trusted, error))
+        return ERROR_FAILED;
+    puts(was_trusted ? "revoked trust in this repository and its worktrees"
+                     : "nothing was trusted here");
+    return 0;
+}
+
+static int
+trust_main(Invocation *call, GError **error)
+{
+    const TrustArgs *args = call->args;
+
+    if (args->revoke && args->dry_run) {
+        error_set(error, ERROR_USAGE, "--revoke and --dry-run exclude each other");
+        return ERROR_USAGE;
+    }
+    /* Not NEEDS_CONFIG: a config that does not load must not keep trust from being revoked. */
+    if (args->revoke)
+        return revoke_all(call->root, error);
+
+    g_autoptr(Config) config = config_load(call->root, NULL, 0, error);
+    if (!config)
+        return ERROR_USAGE;
+
+    g_auto(GStrv) lines = trust_describe(config, args->dry_run);
+    if (!args->dry_run && !trust_grant(config, error))
+        return ERROR_FAILED;
+    if (!lines[0]) {
+        puts("nothing in this checkout's config needs trust");
+        return 0;
+    }
+    puts(args->dry_run ? "not trusted yet:" : "trusted for this repository and its worktrees:");
+    for (gsize i = 0; lines[i]; i++)
+        printf("  %s\n", lines[i]);
+    return args->dry_run;
+}
+
+const Command command_trust = {
+    .name = "trust",
+    .summary = "Allow the settings of this checkout that reach beyond a box",
+    .description = "A checkout's config needs this before it may run a program on this machine, "
+                   "choose where your SSH credentials are offered, or send ignored files or a "
+                   "variable that is named like a credential. Trust holds for the repository and "
+                   "its worktrees, until such a setting, or a file that it names, changes.",
+    .example = "crabbox trust --dry-run\ncrabbox trust",
+    .options = { { trust_options } },
+    .args_size = sizeof(TrustArgs),
+    .run = trust_main,
+};
