@@ -208,9 +208,10 @@ def test_no_hint_of_a_failure_destroys_a_file_on_the_box(local_box, repo, crabbo
     text = "\n".join(failure.stderr for failure in failures)
     commands = re.findall(r"\bcrabbox ([a-z-]+(?: (?:--[a-z-]+|\w+_\w+|\w+-\w+))*)", text)
     assert commands
+    gate.set()
+    holder.wait()
     for command in commands:
         crabbox(*command.split(), code=None)
-    gate.set()
     for flag in set(re.findall(r"--[a-z-]+", text)):
         box.run("true", flags=[flag], code=None)
     assert box.run("cat", "work.o").stdout == "only copy"

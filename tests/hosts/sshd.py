@@ -78,6 +78,10 @@ class Sshd:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def give(self, *paths: Path) -> None:
         """Makes the login user the owner of the paths."""
         for path in paths:
