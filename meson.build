@@ -20,9 +20,11 @@ add_project_arguments(
 subdir('src')
 subdir('tests/unit')
 
-executable('crabbox', 'src/cli/main.c',
+crabbox = executable('crabbox', 'src/cli/main.c',
   include_directories: includes,
   link_with: [client_lib, shared_lib],
   dependencies: client_deps,
   install: true,
 )
+
+subdir('docs')

@@ -9,6 +9,7 @@ client_sources += files(
   'key.c',
   'keys.c',
   'preset.c',
+  'reference.c',
   'resolve.c',
   'sections.c',
   'show.c',
