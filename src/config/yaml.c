@@ -37,9 +37,9 @@ node_clear(gpointer data)
     Yaml *node = data;
 
     for (guint i = 0; i < node->count; i++) {
-        yaml_free(node->items[i]);
+        yaml_unref(node->items[i]);
         if (node->keys)
-            yaml_free(node->keys[i]);
+            yaml_unref(node->keys[i]);
     }
     g_free(node->items);
     g_free(node->keys);
@@ -47,7 +47,7 @@ node_clear(gpointer data)
 }
 
 void
-yaml_free(Yaml *root)
+yaml_unref(Yaml *root)
 {
     if (root)
         g_rc_box_release_full(root, node_clear);
@@ -231,7 +231,7 @@ read_entry(Reader *reader, Builder *map, GPtrArray *merges, guint depth, GError 
 static gboolean
 read_entries(Reader *reader, Builder *map, guint depth, GError **error)
 {
-    g_autoptr(GPtrArray) merges = g_ptr_array_new_with_free_func((GDestroyNotify)yaml_free);
+    g_autoptr(GPtrArray) merges = g_ptr_array_new_with_free_func((GDestroyNotify)yaml_unref);
 
     while (advance(reader, error)) {
         if (reader->event.type != YAML_MAPPING_END_EVENT) {
@@ -331,7 +331,7 @@ read_stream(Reader *reader, GError **error)
             refuse(reader, next->line, "a second document starts here; remove the ---", error);
             return NULL;
         }
-        yaml_free(root);
+        yaml_unref(root);
         root = g_steal_pointer(&next);
     }
     return NULL;
@@ -346,7 +346,7 @@ yaml_parse(const char *name, const char *text, gsize size, GError **error)
         g_error("out of memory");
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, size);
     reader.anchors =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)yaml_free);
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)yaml_unref);
 
     Yaml *root = read_stream(&reader, error);
     g_hash_table_unref(reader.anchors);

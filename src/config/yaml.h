@@ -29,9 +29,9 @@ typedef struct Yaml {
 /* An empty document is YAML_NULL. Errors are ERROR_USAGE and begin with "NAME:LINE: ". */
 Yaml *yaml_parse(const char *name, const char *text, gsize size, GError **error);
 Yaml *yaml_load(const char *path, GError **error);
-/* For the root, which owns the rest. */
-void yaml_free(Yaml *root);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Yaml, yaml_free)
+/* For the root, which owns the rest. (libyaml exports a yaml_free of its own.) */
+void yaml_unref(Yaml *root);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Yaml, yaml_unref)
 
 /* Both give NULL if @map is NULL, is no map or lacks @key; yaml_text() also if it is no scalar. */
 const Yaml *yaml_get(const Yaml *map, const char *key);

@@ -1,4 +1,8 @@
 unit_tests = [
+  'config',
+  'dotenv',
+  'options',
+  'yaml',
 ]
 
 foreach name : unit_tests

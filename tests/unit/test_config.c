@@ -119,11 +119,12 @@ static void
 test_presets(void)
 {
     g_autoptr(Config) config = load(
-        "", "profile: p\n"
-            "profiles: {p: {presets: {words: {command: 't \"a {{v}}\" {{.Id}}', env: {V: '{{v}}'}}}}}\n"
-            "presets:\n"
-            "  words: {command: hidden}\n"
-            "  source:\n    shell: true\n    command: printf '<%s>' {{v}} '{{v}}' \"{{v}}\"\n");
+        "",
+        "profile: p\n"
+        "profiles: {p: {presets: {words: {command: 't \"a {{v}}\" {{.Id}}', env: {V: '{{v}}'}}}}}\n"
+        "presets:\n"
+        "  words: {command: hidden}\n"
+        "  source:\n    shell: true\n    command: printf '<%s>' {{v}} '{{v}}' \"{{v}}\"\n");
     const char *const *variables = ARGV("v=early", "v=it's \"$(x)\"");
     g_autoptr(Preset) words = config_preset(config, "words", variables, NULL);
     g_autoptr(Preset) source = config_preset(config, "source", variables, NULL);

@@ -82,11 +82,10 @@ test_spellings(void)
 {
     Command command = sample(REMOTE_NONE, 2);
     g_auto(Arguments) arguments = { 0 };
-    const Args *args =
-        read_ok(&arguments, &command,
-                ARGV("-id", "a", "one", "--id=b=c", "--keep=0", "--shell=false", "-it", "--wait",
-                     "1.5s", "--glob", "a,b", "--glob=c", "--labels", "a, b", "--labels=c",
-                     "--ttl=1h", "--", "--two"));
+    const Args *args = read_ok(&arguments, &command,
+                               ARGV("-id", "a", "one", "--id=b=c", "--keep=0", "--shell=false",
+                                    "-it", "--wait", "1.5s", "--glob", "a,b", "--glob=c",
+                                    "--labels", "a, b", "--labels=c", "--ttl=1h", "--", "--two"));
 
     g_assert_cmpstr(args->shared.id, ==, "b=c");
     g_assert_false(args->shared.keep);

@@ -100,9 +100,9 @@ test_limits(void)
 static void
 test_noise(void)
 {
-    static const char *const pieces[] = { "a",  "b: ", "- ", "\n",   "  ",  "&a ", "*a",    "[", "]",
-                                          "{",  "}",   ", ", "<<: ", "|\n", "'",   "---\n", "? ", "~",
-                                          "\t", "\xff" };
+    static const char *const pieces[] = { "a", "b: ",   "- ", "\n", "  ", "&a ",  "*a",
+                                          "[", "]",     "{",  "}",  ", ", "<<: ", "|\n",
+                                          "'", "---\n", "? ", "~",  "\t", "\xff" };
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
     for (int round = 0; round < 20000; round++) {
