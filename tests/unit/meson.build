@@ -1,6 +1,7 @@
 unit_tests = [
   'config',
   'dotenv',
+  'mirror',
   'options',
   'yaml',
 ]

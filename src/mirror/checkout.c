@@ -1,0 +1,119 @@
+#include "mirror/checkout.h"
+
+#include <fcntl.h>
+
+#include "base/error.h"
+#include "base/fs.h"
+#include "mirror/job.h"
+
+static const char *const overrides[] = {
+    "GIT_NO_LAZY_FETCH=1",      "GIT_ALLOW_PROTOCOL=none", /* the same, for a git before 2.39.4 */
+    "GIT_NO_REPLACE_OBJECTS=1", "GIT_GRAFT_FILE=",         NULL,
+};
+
+gboolean
+checkout_open(Checkout *checkout, const char *root, const char *const *environment, GError **error)
+{
+    checkout_clear(checkout);
+    checkout->root = g_strdup(root);
+    checkout->own_dir = git_dir(root);
+    checkout->common_dir = git_common_dir(root);
+    checkout->git = (Git){ checkout->root, environment, overrides };
+    return (checkout->own_dir && checkout->common_dir) ||
+           fail(error, ERROR_SYNC, "%s is not a git checkout", root);
+}
+
+void
+checkout_clear(Checkout *checkout)
+{
+    g_clear_pointer(&checkout->root, g_free);
+    g_clear_pointer(&checkout->own_dir, g_free);
+    g_clear_pointer(&checkout->common_dir, g_free);
+}
+
+gboolean
+inputs_hold(const StampSet *inputs)
+{
+    return inputs && !stamp_set_changed(inputs);
+}
+
+void
+inputs_add(StampSet *inputs, const char *directory, const char *name)
+{
+    g_autofree char *path = g_canonicalize_filename(name, directory);
+
+    stamp_set_add(inputs, path);
+}
+
+char *
+checkout_text(const char *directory, const char *name)
+{
+    g_autofree char *path = g_canonicalize_filename(name, directory);
+    char *text = NULL;
+
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+}
+
+static GString *
+run_on_file(const Checkout *checkout, const char *const *args, const char *variable,
+            const char *path, const GString *input, GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autofree char *assignment = g_strconcat(variable, "=", path, NULL);
+
+    g_strv_builder_addv(builder, (const char **)overrides);
+    g_strv_builder_add(builder, assignment);
+    g_auto(GStrv) all = g_strv_builder_end(builder);
+    Git git = { checkout->root, checkout->git.environment, (const char *const *)all };
+    return job_run(&git, args, input, error);
+}
+
+GString *
+checkout_run_without_index(const Checkout *checkout, const char *const *args, const GString *input,
+                           GError **error)
+{
+    return run_on_file(checkout, args, "GIT_INDEX_FILE", "", input, error);
+}
+
+GString *
+checkout_run_on_copy(const Checkout *checkout, const char *const *args, const char *variable,
+                     GBytes *content, GBytes **after, GError **error)
+{
+    g_autofree char *directory = g_dir_make_tmp("crabbox-XXXXXX", error);
+    if (!directory)
+        return NULL;
+
+    g_autofree char *path = g_build_filename(directory, "copy", NULL);
+    g_autoptr(GString) output = NULL;
+    if (fs_write_private(path, g_bytes_get_data(content, NULL), g_bytes_get_size(content), error))
+        output = run_on_file(checkout, args, variable, path, NULL, error);
+
+    char *data = NULL;
+    gsize size = 0;
+    gboolean done = output && (!after || g_file_get_contents(path, &data, &size, error));
+    if (done && after)
+        *after = g_bytes_new_take(data, size);
+    fs_remove_tree(AT_FDCWD, directory, NULL);
+    return done ? g_steal_pointer(&output) : NULL;
+}
+
+GHashTable *
+checkout_present(const Checkout *checkout, GHashTable *set, GError **error)
+{
+    if (!g_hash_table_size(set))
+        return oid_set_new();
+
+    g_autoptr(GString) lines = oid_set_lines(set, checkout->oid_size);
+    /* Unlike cat-file, this neither fetches a missing object nor dies of it. */
+    g_autoptr(GString) found =
+        job_run(&checkout->git,
+                ARGV("rev-list", "--objects", "--no-walk", "--filter=blob:none", "--ignore-missing",
+                     "--missing=allow-any", "--stdin"),
+                lines, error);
+    if (!found)
+        return NULL;
+
+    GHashTable *present = oid_set_new();
+    oid_set_add_lines(present, found->str, checkout->oid_size);
+    return present;
+}

@@ -1,0 +1,26 @@
+shared_sources += files(
+  'dialogue.c',
+  'digest.c',
+  'index.c',
+  'index_file.c',
+  'job.c',
+  'oid.c',
+)
+client_sources += files(
+  'checkout.c',
+  'history.c',
+  'ledger.c',
+  'parcel.c',
+  'refs.c',
+  'sender.c',
+  'settings.c',
+  'snapshot.c',
+  'source.c',
+)
+guest_sources += files(
+  'blobs.c',
+  'box_refs.c',
+  'replica.c',
+  'store.c',
+  'target.c',
+)

@@ -1,0 +1,340 @@
+#include "mirror/parcel.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "mirror/dialogue.h"
+#include "mirror/job.h"
+#include "tree/path.h"
+
+enum {
+    COMMITS_PER_DIFF = 1000,
+    READ_SIZE = 64 * 1024,
+};
+
+Parcel
+parcel_new(const Checkout *checkout)
+{
+    Parcel parcel = { checkout, oid_table_new_full(g_free, g_free),
+                      oid_table_new_full(g_free, g_free), oid_set_new() };
+
+    return parcel;
+}
+
+void
+parcel_clear(Parcel *parcel)
+{
+    g_clear_pointer(&parcel->blobs, g_hash_table_unref);
+    g_clear_pointer(&parcel->others, g_hash_table_unref);
+    g_clear_pointer(&parcel->withheld, g_hash_table_unref);
+}
+
+gboolean
+parcel_allows(const Rules *rules, const char *prefix, const char *path)
+{
+    g_autofree char *full = *prefix ? path_join(prefix, path) : NULL;
+
+    return rules_allow(rules, full ? full : path, TRUE);
+}
+
+static void
+add_to(GHashTable *table, const guint8 *oid, gsize oid_size, const char *path)
+{
+    if (!g_hash_table_contains(table, oid))
+        g_hash_table_insert(table, g_memdup2(oid, oid_size),
+                            path ? g_strndup(path, strcspn(path, "\n")) : NULL);
+}
+
+void
+parcel_add(Parcel *parcel, const guint8 *oid, const char *path)
+{
+    add_to(parcel->others, oid, parcel->checkout->oid_size, path);
+}
+
+void
+parcel_add_blob(Parcel *parcel, const guint8 *oid, const char *path)
+{
+    add_to(parcel->blobs, oid, parcel->checkout->oid_size, path);
+}
+
+static Oid
+empty_object(const char *type, gsize oid_size)
+{
+    g_autoptr(GChecksum) checksum = oid_checksum_new(oid_size);
+    g_autofree char *header = g_strconcat(type, " 0", NULL);
+
+    g_checksum_update(checksum, (const guchar *)header, (gssize)strlen(header) + 1);
+    return oid_checksum_finish(checksum);
+}
+
+static void
+add_path(Parcel *parcel, const guint8 *oid, guint32 mode, const char *path, gboolean allowed)
+{
+    if (mode == 0 || mode == MODE_GITLINK)
+        return;
+    if (mode == MODE_TREE)
+        parcel_add(parcel, oid, path);
+    else if (allowed)
+        parcel_add_blob(parcel, oid, path);
+    else
+        oid_set_add(parcel->withheld, oid, parcel->checkout->oid_size);
+}
+
+/* For each pair of trees, git prints the pair on a line, and then records of the form
+ * ":OLDMODE MODE OLDOID OID STATUS\0PATH\0". Unlike rev-list, it gives every path, and whole. */
+static gboolean
+add_differences(Parcel *parcel, const GString *pairs, const Rules *rules, const char *prefix,
+                GError **error)
+{
+    gsize size = parcel->checkout->oid_size;
+    gsize oid_column = strlen(":000000 000000 ") + 2 * size + 1;
+    g_autoptr(GString) out = checkout_run_without_index(
+        parcel->checkout, ARGV("diff-tree", "--stdin", "-r", "-t", "-z", "--raw", "--no-renames"),
+        pairs, error);
+    if (!out)
+        return FALSE;
+
+    const char *end = out->str + out->len;
+    for (const char *at = out->str; at < end;) {
+        if (*at != ':') {
+            at += strcspn(at, "\n") + 1;
+            continue;
+        }
+        const char *path = at + strlen(at) + 1;
+        Oid oid;
+        if (path >= end || strlen(at) < oid_column || !oid_parse(at + oid_column, size, &oid))
+            return fail_malformed(error, "difference of two git trees");
+        guint32 mode = (guint32)strtoul(at + strlen(":000000 "), NULL, 8);
+        add_path(parcel, oid.bytes, mode, path, parcel_allows(rules, prefix, path));
+        at = path + strlen(path) + 1;
+    }
+    return TRUE;
+}
+
+/* Of the root trees that the box lacks, those that a partial clone has. */
+static GHashTable *
+present_trees(const Checkout *checkout, const History *history, const Ledger *ledger,
+              GError **error)
+{
+    g_autoptr(GHashTable) trees = oid_table_new();
+
+    for (guint i = 0; i < history->commits->len; i++) {
+        Commit *commit = history->commits->pdata[i];
+        if (!g_hash_table_contains(ledger->held, commit->oid.bytes))
+            g_hash_table_add(trees, commit->tree.bytes);
+    }
+    return checkout_present(checkout, trees, error);
+}
+
+/* Lines of two trees: one that the box has or is about to get, and that of a commit it lacks. */
+static GPtrArray *
+pair_trees(Parcel *parcel, const History *history, const Ledger *ledger, GHashTable *present)
+{
+    gsize size = parcel->checkout->oid_size;
+    GPtrArray *pairs = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) covered = oid_table_new();
+    Oid latest = ledger->has_tree ? ledger->tree : empty_object("tree", size);
+
+    for (guint i = 0; i < history->commits->len; i++) {
+        Commit *commit = history->commits->pdata[i];
+        if (g_hash_table_contains(ledger->held, commit->oid.bytes))
+            continue;
+        parcel_add(parcel, commit->oid.bytes, NULL);
+        if (present && !g_hash_table_contains(present, commit->tree.bytes)) {
+            parcel->lacks_trees = TRUE;
+            continue;
+        }
+        const guint8 *parent_oid = commit->first_parent.bytes;
+        const Commit *parent = g_hash_table_lookup(history->by_oid, parent_oid);
+        gboolean known = parent && (g_hash_table_contains(ledger->held, parent_oid) ||
+                                    g_hash_table_contains(covered, parent_oid));
+        OidHex from = oid_hex(known ? parent->tree.bytes : latest.bytes, size);
+        OidHex to = oid_hex(commit->tree.bytes, size);
+        g_ptr_array_add(pairs, g_strdup_printf("%s %s\n", from.text, to.text));
+        parcel_add(parcel, commit->tree.bytes, "");
+        g_hash_table_add(covered, commit->oid.bytes);
+        latest = commit->tree;
+    }
+    return pairs;
+}
+
+gboolean
+parcel_add_history(Parcel *parcel, const History *history, const Ledger *ledger, const Rules *rules,
+                   const char *prefix, GError **error)
+{
+    g_autoptr(GHashTable) present = NULL;
+
+    if (parcel->checkout->partial_clone) {
+        present = present_trees(parcel->checkout, history, ledger, error);
+        if (!present)
+            return FALSE;
+    }
+    g_autoptr(GPtrArray) pairs = pair_trees(parcel, history, ledger, present);
+    for (guint first = 0; first < pairs->len; first += COMMITS_PER_DIFF) {
+        g_autoptr(GString) batch = g_string_new(NULL);
+        for (guint i = first; i < MIN(pairs->len, first + COMMITS_PER_DIFF); i++)
+            g_string_append(batch, pairs->pdata[i]);
+        if (!add_differences(parcel, batch, rules, prefix, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+void
+parcel_add_index(Parcel *parcel, const Index *base, const Index *index)
+{
+    gsize cursor = 0;
+
+    for (gsize i = 0; base != index && i < index->count; i++) {
+        const IndexEntry *entry = &index->entries[i];
+        if (!index_entries_equal(index_seek(base, &cursor, entry), entry))
+            add_path(parcel, entry->oid, entry->mode, entry->path,
+                     !(entry->flags & INDEX_EXCLUDED));
+    }
+}
+
+static gboolean
+file_is_blob(const char *path, const struct stat *info, const guint8 *oid, gsize oid_size)
+{
+    autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    g_autoptr(GChecksum) checksum = oid_checksum_new(oid_size);
+    g_autofree char *header = g_strdup_printf("blob %" G_GINT64_FORMAT, (gint64)info->st_size);
+    g_autofree guchar *buffer = g_malloc(READ_SIZE);
+
+    g_checksum_update(checksum, (const guchar *)header, (gssize)strlen(header) + 1);
+    for (gssize size = READ_SIZE; fd >= 0 && size == READ_SIZE;) {
+        size = fd_read_full(fd, buffer, READ_SIZE);
+        g_checksum_update(checksum, buffer, MAX(size, 0));
+    }
+    Oid sum = oid_checksum_finish(checksum);
+    return oid_equal(sum.bytes, oid);
+}
+
+/* A wrong guess costs a round trip, as the box then asks for the blob. */
+static gboolean
+box_can_make(const Checkout *checkout, const IndexEntry *entry)
+{
+    g_autofree char *path = g_build_filename(checkout->root, entry->path, NULL);
+    struct stat info;
+
+    return index_entry_has_file(entry) && lstat(path, &info) == 0 &&
+           (index_stat_matches(entry, &info) ||
+            (S_ISREG(info.st_mode) && file_is_blob(path, &info, entry->oid, checkout->oid_size)));
+}
+
+/* History may know an excluded file's content under an earlier name. */
+static void
+withhold_excluded(Parcel *parcel, const Index *index)
+{
+    gsize size = parcel->checkout->oid_size;
+
+    for (gsize i = 0; i < index->count; i++) {
+        const IndexEntry *entry = &index->entries[i];
+        if (entry->flags & INDEX_EXCLUDED && g_hash_table_remove(parcel->blobs, entry->oid))
+            oid_set_add(parcel->withheld, entry->oid, size);
+    }
+    for (gsize i = 0; g_hash_table_size(parcel->withheld) && i < index->count; i++) {
+        const IndexEntry *entry = &index->entries[i];
+        if (!(entry->flags & INDEX_EXCLUDED) && g_hash_table_remove(parcel->withheld, entry->oid))
+            parcel_add_blob(parcel, entry->oid, entry->path);
+    }
+    Oid empty = empty_object("blob", size);
+    if (g_hash_table_remove(parcel->withheld, empty.bytes))
+        parcel_add_blob(parcel, empty.bytes, "");
+}
+
+void
+parcel_trim(Parcel *parcel, const Index *index, const Index *previous)
+{
+    withhold_excluded(parcel, index);
+    for (gsize i = 0; previous && g_hash_table_size(parcel->blobs) && i < previous->count; i++) {
+        if (index_entry_has_file(&previous->entries[i]))
+            g_hash_table_remove(parcel->blobs, previous->entries[i].oid);
+    }
+    for (gsize i = 0; g_hash_table_size(parcel->blobs) && i < index->count; i++) {
+        const IndexEntry *entry = &index->entries[i];
+        if (g_hash_table_contains(parcel->blobs, entry->oid) &&
+            box_can_make(parcel->checkout, entry))
+            g_hash_table_remove(parcel->blobs, entry->oid);
+    }
+}
+
+static gboolean
+withhold_missing(Parcel *parcel, GError **error)
+{
+    g_autoptr(GHashTable) present = checkout_present(parcel->checkout, parcel->blobs, error);
+    GHashTableIter iter;
+    gpointer oid = NULL;
+
+    g_hash_table_iter_init(&iter, parcel->blobs);
+    while (present && g_hash_table_iter_next(&iter, &oid, NULL)) {
+        if (g_hash_table_contains(present, oid))
+            continue;
+        oid_set_add(parcel->withheld, oid, parcel->checkout->oid_size);
+        g_hash_table_iter_remove(&iter);
+    }
+    return present != NULL;
+}
+
+static void
+list_objects(GString *list, GHashTable *table, gsize oid_size)
+{
+    GHashTableIter iter;
+    gpointer oid = NULL;
+    gpointer path = NULL;
+
+    g_hash_table_iter_init(&iter, table);
+    while (g_hash_table_iter_next(&iter, &oid, &path)) {
+        OidHex hex = oid_hex(oid, oid_size);
+        g_string_append_printf(list, path ? "%s %s\n" : "%s\n", hex.text, (const char *)path);
+    }
+}
+
+/* Given a list, pack-objects takes those objects only, and makes deltas only among them. */
+static gboolean
+start_pack(Job *job, const Parcel *parcel, GError **error)
+{
+    g_autoptr(GString) list = g_string_new(NULL);
+
+    if (!job_start(job, &parcel->checkout->git,
+                   ARGV("pack-objects", "-q", "--stdout", "--delta-base-offset"), TRUE, error))
+        return FALSE;
+    list_objects(list, parcel->others, parcel->checkout->oid_size);
+    list_objects(list, parcel->blobs, parcel->checkout->oid_size);
+    job_write(job, list->str, list->len);
+    fd_close(&job->in);
+    return TRUE;
+}
+
+static gboolean
+send_pack(Job *job, Channel *channel, GError **error)
+{
+    g_autofree guint8 *buffer = g_malloc(MESSAGE_BULK);
+
+    for (;;) {
+        gssize size = fd_read_full(job->out, buffer, MESSAGE_BULK);
+        GByteArray piece = { buffer, (guint)MAX(size, 0) };
+        if (size < MESSAGE_BULK)
+            return job_finish(job, error) && channel_send(channel, MESSAGE_GIT_LAST, &piece, error);
+        if (!channel_send(channel, MESSAGE_GIT_PIECE, &piece, error))
+            return FALSE;
+    }
+}
+
+gboolean
+parcel_send(Parcel *parcel, Fields *header, Channel *channel, GError **error)
+{
+    g_auto(Job) pack = { 0 };
+
+    if (parcel->checkout->partial_clone && !withhold_missing(parcel, error))
+        return FALSE;
+    guint count = g_hash_table_size(parcel->others) + g_hash_table_size(parcel->blobs);
+    if (count && !start_pack(&pack, parcel, error))
+        return FALSE;
+
+    g_autoptr(GString) withheld = oid_set_lines(parcel->withheld, parcel->checkout->oid_size);
+    fields_add(header, "withheld", withheld->len ? withheld->str : NULL);
+    fields_add_number(header, "objects", count);
+    return dialogue_send(channel, header, error) && (!count || send_pack(&pack, channel, error));
+}

@@ -1,0 +1,38 @@
+/* Chooses the objects that go to a box, and sends them. No other code sends any. */
+#pragma once
+
+#include "mirror/index.h"
+#include "mirror/ledger.h"
+#include "tree/rules.h"
+#include "wire/channel.h"
+
+typedef struct {
+    const Checkout *checkout;
+    /* Both give a path for each id, which helps git to find deltas. */
+    GHashTable *blobs;
+    GHashTable *others;
+    GHashTable *withheld; /* blobs that the box's trees and index will name, but that stay here */
+    gboolean lacks_trees;
+} Parcel;
+
+Parcel parcel_new(const Checkout *checkout);
+void parcel_clear(Parcel *parcel);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parcel, parcel_clear)
+
+/* @path is NULL for a commit or a tag. */
+void parcel_add(Parcel *parcel, const guint8 *oid, const char *path);
+void parcel_add_blob(Parcel *parcel, const guint8 *oid, const char *path);
+/* Adds the commits that the box lacks, with their trees and the files that @rules allow. */
+gboolean parcel_add_history(Parcel *parcel, const History *history, const Ledger *ledger,
+                            const Rules *rules, const char *prefix, GError **error);
+/* Adds the blobs of @index that are not in @base. */
+void parcel_add_index(Parcel *parcel, const Index *base, const Index *index);
+/* Takes out the blobs that the box can make from its files, those that it has because it has
+ * @previous, which may be NULL, and those that are today the content of excluded paths only. */
+void parcel_trim(Parcel *parcel, const Index *index, const Index *previous);
+
+/* Completes @header with the fields `withheld` and `objects`, and sends it and then the pack. */
+gboolean parcel_send(Parcel *parcel, Fields *header, Channel *channel, GError **error);
+
+/* Whether @rules let the tracked @path of the repository at @prefix travel. */
+gboolean parcel_allows(const Rules *rules, const char *prefix, const char *path);

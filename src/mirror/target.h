@@ -1,0 +1,22 @@
+/* The box's end of the git mirror, one for each workspace. Its calls need the workspace's lock. */
+#pragma once
+
+#include "wire/channel.h"
+
+typedef struct MirrorTarget MirrorTarget;
+
+/* @private_dir is the workspace's own, on its file system. In @shared_dir, the workspaces of one
+ * account tell each other where a repository's objects can be copied from. */
+MirrorTarget *mirror_target_new(const char *workspace, const char *private_dir,
+                                const char *shared_dir);
+void mirror_target_free(MirrorTarget *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MirrorTarget, mirror_target_free)
+
+/* Whether the git state is that of @fingerprint, and no command has changed it since. NULL and ""
+ * stand for none. Costs a few stats when nothing has changed. */
+gboolean mirror_target_is_current(MirrorTarget *target, const char *fingerprint);
+
+/* Makes it so, once the files are exact. Talks to mirror_source_answer() over @channel, and may
+ * send MESSAGE_NOTICE. */
+gboolean mirror_target_update(MirrorTarget *target, const char *fingerprint, Channel *channel,
+                              GError **error);
