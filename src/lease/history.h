@@ -35,6 +35,8 @@ typedef struct {
     gint64 command_ms;
     LogTotals log; /* from run_log_close() */
     char *results; /* a JSON summary, or NULL; freed with the record */
+
+    gboolean present; /* private */
 } RunRecord;
 
 gint64 history_now(void);
@@ -62,6 +64,11 @@ typedef struct {
 
 /* Of RunRecord, newest first. */
 GPtrArray *history_list(const HistoryFilter *filter, GError **error);
+
+/* Whether the box has a detached run whose end nobody has seen. */
+gboolean history_has_detached(const char *lease_id);
+/* Ends the box's detached runs, as failed. */
+gboolean history_box_stopped(const char *lease_id, GError **error);
 
 /* Drops the oldest runs and logs past the limits. history_end() does so now and then. */
 gboolean history_prune(GError **error);

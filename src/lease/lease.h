@@ -34,6 +34,8 @@ typedef struct {
     gboolean keep_on_failure;
     const char *stop_after; /* success, always, failure or never; NULL and "auto" are no policy */
     gboolean reclaim;       /* the box becomes this checkout's */
+    gboolean expiring;      /* with @keep: the default limits apply where the user set none */
+    const char *new_id;     /* the new lease's id; if a box has it already, that box */
 } LeaseRequest;
 
 typedef struct {
@@ -47,13 +49,14 @@ typedef struct {
     /* Of this use: */
     gboolean created;     /* it made the box */
     char *reclaimed_root; /* the checkout that it took the box from, or NULL */
+    gboolean announced;   /* set it if you told the user of the new box yourself */
 
     /* Private */
     char *settings_text;
     char *facts_text;
     LinkClient *link;
-    int stop_on;
-    gboolean keep_on_failure;
+    GMutex resolving; /* any thread may use the link */
+    guint stop_on;    /* a bit for each Outcome */
     gboolean in_use;
     gboolean has_will;
 } Lease;
@@ -68,6 +71,9 @@ Lease *lease_use(const Config *config, const char *id, GError **error);
 
 /* The same lookup, without counting as activity; the box may be stopped or gone. */
 Lease *lease_find(const Config *config, const char *id, GError **error);
+
+/* For a call to one of the provider's slots. */
+Box *lease_box(Lease *lease, GError **error);
 
 /* Lives as long as @lease. */
 LinkClient *lease_link(Lease *lease);

@@ -1,1 +1,21 @@
-client_sources += files()
+client_sources += files(
+  'box.c',
+  'create.c',
+  'db.c',
+  'doctor.c',
+  'find.c',
+  'history.c',
+  'history_print.c',
+  'lease.c',
+  'log.c',
+  'mask.c',
+  'obtain.c',
+  'presence.c',
+  'print.c',
+  'settings.c',
+  'status.c',
+  'status_print.c',
+  'stop.c',
+  'store.c',
+  'verbs.c',
+)

@@ -1,1 +1,9 @@
-client_sources += files()
+client_sources += files(
+  'catalog.c',
+  'checkup.c',
+  'local.c',
+  'names.c',
+  'openssh.c',
+  'provider.c',
+  'ssh.c',
+)

@@ -36,6 +36,7 @@ typedef struct {
     char *ssh_user;
     char *ssh_port;
     char *ssh_key;
+    GStrv ssh_fallback_ports;
 } BoxLooks;
 
 /* A box that exists without being made, such as a host. */
@@ -61,6 +62,7 @@ typedef struct {
     const char *const *trusted_keys; /* as for trust_require() */
     /* Destroying the box does not end its processes, so the guest is asked to do that first. */
     gboolean stops_through_guest;
+    gboolean takes_lease_id; /* the user may choose it, with `warmup --lease-id` */
 
     /* Optional. Refuses settings that cannot work, before anything is recorded or made. */
     gboolean (*check)(const Config *config, GError **error);

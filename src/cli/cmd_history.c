@@ -1,0 +1,123 @@
+/* Commands that look at past runs. */
+#include "base/error.h"
+#include "cli/lease_options.h"
+#include "lease/history_print.h"
+
+typedef struct {
+    HistoryFilter filter;
+    gboolean json;
+} HistoryArgs;
+
+static const Option history_options[] = {
+    { "lease", OPTION_STRING, offsetof(HistoryArgs, filter.lease), "Only runs on this box",
+      .value = "BOX" },
+    { "state", OPTION_STRING, offsetof(HistoryArgs, filter.state), "Only runs in this state",
+      .value = "STATE", .choices = "running succeeded failed" },
+    { "limit", OPTION_INT, offsetof(HistoryArgs, filter.limit), "At most this many",
+      .fallback = "50" },
+    { "json", OPTION_BOOL, offsetof(HistoryArgs, json), "Print JSON" },
+    { 0 },
+};
+
+static int
+history_main(Invocation *call, GError **error)
+{
+    const HistoryArgs *args = call->args;
+    g_autoptr(GPtrArray) runs = history_list(&args->filter, error);
+
+    if (runs)
+        history_print(runs, args->json);
+    return runs == NULL;
+}
+
+const Command command_history = {
+    .name = "history",
+    .summary = "List past runs, newest first",
+    .example = "crabbox history --state failed --limit 5",
+    .options = { { history_options } },
+    .args_size = sizeof(HistoryArgs),
+    .run = history_main,
+};
+
+typedef struct {
+    const char *id;
+    gboolean json;
+    gint64 tail;
+    EventFilter filter;
+} RunArgs;
+
+static const Option run_options[] = {
+    { "id", OPTION_STRING, offsetof(RunArgs, id), "The run", .value = "RUN" },
+    { "json", OPTION_BOOL, offsetof(RunArgs, json), "Print JSON" },
+    { 0 },
+};
+
+static RunRecord *
+named_run(const Invocation *call, GError **error)
+{
+    const RunArgs *args = call->args;
+    const char *id = NULL;
+
+    if (!named_once(call, args->id, &id, error))
+        return NULL;
+    if (!id)
+        error_set(error, ERROR_USAGE, "%s needs a run; `crabbox history` lists them",
+                  call->command->name);
+    return id ? history_find(id, error) : NULL;
+}
+
+static const Option logs_options[] = {
+    { "tail", OPTION_INT, offsetof(RunArgs, tail), "Only this many lines from the end" },
+    { 0 },
+};
+
+static int
+logs_main(Invocation *call, GError **error)
+{
+    const RunArgs *args = call->args;
+    g_autoptr(RunRecord) run = named_run(call, error);
+
+    return !(run && history_print_log(run, args->tail, args->json, error));
+}
+
+const Command command_logs = {
+    .name = "logs",
+    .usage = "RUN",
+    .summary = "Print a past run's output",
+    .example = "crabbox logs run_0123456789ab --tail 40",
+    .max_words = 1,
+    .options = { { run_options }, { logs_options } },
+    .args_size = sizeof(RunArgs),
+    .run = logs_main,
+};
+
+static const Option events_options[] = {
+    { "after", OPTION_INT, offsetof(RunArgs, filter.after), "Only events past this number" },
+    { "limit", OPTION_INT, offsetof(RunArgs, filter.limit), "At most this many",
+      .fallback = "500" },
+    { "type", OPTION_STRING, offsetof(RunArgs, filter.type), "Only events of this type",
+      .value = "TYPE" },
+    { "phase", OPTION_STRING, offsetof(RunArgs, filter.phase), "Only events of this phase",
+      .value = "PHASE" },
+    { 0 },
+};
+
+static int
+events_main(Invocation *call, GError **error)
+{
+    const RunArgs *args = call->args;
+    g_autoptr(RunRecord) run = named_run(call, error);
+
+    return !(run && history_print_events(run, &args->filter, args->json, error));
+}
+
+const Command command_events = {
+    .name = "events",
+    .usage = "RUN",
+    .summary = "Print what happened in a past run, step by step",
+    .example = "crabbox events run_0123456789ab --type stderr",
+    .max_words = 1,
+    .options = { { run_options }, { events_options } },
+    .args_size = sizeof(RunArgs),
+    .run = events_main,
+};

@@ -1,0 +1,191 @@
+/* Commands that make, change and end boxes. */
+#include "cli/lease_options.h"
+#include "lease/box.h"
+#include "lease/verbs.h"
+
+typedef struct {
+    LeaseRequest request;
+    Tristate keep;
+    gboolean timing_json;
+} WarmupArgs;
+
+static const Option warmup_options[] = {
+    { "keep", OPTION_TRISTATE, offsetof(WarmupArgs, keep),
+      "With --keep=false, the box gets the default ttl and idle timeout" },
+    { "lease-id", OPTION_STRING, offsetof(WarmupArgs, request.new_id),
+      "Choose the lease's id; a box that has it is reused", .value = "ID" },
+    { "timing-json", OPTION_BOOL, offsetof(WarmupArgs, timing_json),
+      "Add a JSON line of timings to stderr" },
+    { 0 },
+};
+
+static int
+warmup_main(Invocation *call, GError **error)
+{
+    WarmupArgs *args = call->args;
+
+    args->request.keep = TRUE;
+    args->request.expiring = args->keep == TRISTATE_FALSE;
+    return !lease_warm_up(call->config, &args->request, args->timing_json, error);
+}
+
+const Command command_warmup = {
+    .name = "warmup",
+    .summary = "Make a box and keep it",
+    .description =
+        "The box stays until `crabbox stop`, or until a --ttl or --idle-timeout that you "
+        "set. Nothing is synced before the first run.",
+    .example = "crabbox warmup --slug api\ncrabbox warmup --provider ssh --static-host studio",
+    .options = { { warmup_options },
+                 { lease_options, offsetof(WarmupArgs, request),
+                   "id warm keep keep-on-failure stop-after" } },
+    .flag_groups = FLAGS_CREATION,
+    .args_size = sizeof(WarmupArgs),
+    .run = warmup_main,
+};
+
+typedef struct {
+    gboolean fresh;
+} EnsureArgs;
+
+static const Option ensure_options[] = {
+    { "fresh", OPTION_BOOL, offsetof(EnsureArgs, fresh), "Make a new box even if there is one" },
+    { 0 },
+};
+
+static int
+ensure_main(Invocation *call, GError **error)
+{
+    const EnsureArgs *args = call->args;
+
+    return !lease_ensure(call->config, args->fresh, error);
+}
+
+const Command command_ensure = {
+    .name = "ensure",
+    .summary = "Print the slug of a ready box for this checkout, making one if need be",
+    .description = "Only a box that was made with today's settings is reused. Any number of these "
+                   "at once make one box.",
+    .example = "crabbox run --id \"$(crabbox ensure)\" -- make test",
+    .needs = NEEDS_WORKTREE,
+    .options = { { ensure_options } },
+    .flag_groups = FLAGS_CREATION,
+    .args_size = sizeof(EnsureArgs),
+    .run = ensure_main,
+};
+
+typedef struct {
+    const char *id;
+    gboolean forget;
+} BoxArgs;
+
+static const Option box_options[] = {
+    { "id", OPTION_STRING, offsetof(BoxArgs, id), "The box", .value = "BOX" },
+    { 0 },
+};
+
+static const Option stop_options[] = {
+    { "forget", OPTION_BOOL, offsetof(BoxArgs, forget),
+      "Drop the lease even if the box cannot be stopped" },
+    { 0 },
+};
+
+static int
+stop_main(Invocation *call, GError **error)
+{
+    const BoxArgs *args = call->args;
+    const char *id = NULL;
+
+    return !(named_once(call, args->id, &id, error) &&
+             lease_stop_named(call->config, id, args->forget, error));
+}
+
+const Command command_stop = {
+    .name = "stop",
+    .aliases = "release",
+    .usage = "BOX",
+    .summary = "End a box's processes and release it",
+    .description = "The box's files go with it, except on an ssh host, where they stay until "
+                   "`crabbox cleanup`.",
+    .example = "crabbox stop blue-crab",
+    .max_words = 1,
+    .options = { { box_options }, { stop_options } },
+    .flag_groups = FLAGS_ROUTING,
+    .args_size = sizeof(BoxArgs),
+    .run = stop_main,
+};
+
+static int
+set_paused(Invocation *call, gboolean paused, GError **error)
+{
+    const BoxArgs *args = call->args;
+    const char *id = NULL;
+
+    return !(named_once(call, args->id, &id, error) &&
+             lease_set_paused(call->config, id, paused, error));
+}
+
+static int
+pause_main(Invocation *call, GError **error)
+{
+    return set_paused(call, TRUE, error);
+}
+
+static int
+resume_main(Invocation *call, GError **error)
+{
+    return set_paused(call, FALSE, error);
+}
+
+const Command command_pause = {
+    .name = "pause",
+    .usage = "[BOX]",
+    .summary = "Pause a box, where its provider can",
+    .example = "crabbox pause blue-crab",
+    .max_words = 1,
+    .options = { { box_options } },
+    .flag_groups = FLAGS_ROUTING,
+    .args_size = sizeof(BoxArgs),
+    .run = pause_main,
+};
+
+const Command command_resume = {
+    .name = "resume",
+    .usage = "[BOX]",
+    .summary = "Resume a paused box",
+    .example = "crabbox resume blue-crab",
+    .max_words = 1,
+    .options = { { box_options } },
+    .flag_groups = FLAGS_ROUTING,
+    .args_size = sizeof(BoxArgs),
+    .run = resume_main,
+};
+
+typedef struct {
+    gboolean dry_run;
+} CleanupArgs;
+
+static const Option cleanup_options[] = {
+    { "dry-run", OPTION_BOOL, offsetof(CleanupArgs, dry_run), "Only say what would be done" },
+    { 0 },
+};
+
+static int
+cleanup_main(Invocation *call, GError **error)
+{
+    const CleanupArgs *args = call->args;
+
+    return !box_cleanup(call->config, args->dry_run, error);
+}
+
+const Command command_cleanup = {
+    .name = "cleanup",
+    .aliases = "machine cleanup",
+    .summary = "Remove expired and abandoned boxes, and the files of stopped ones",
+    .description = "Warm boxes within their limits stay.",
+    .example = "crabbox cleanup --dry-run",
+    .options = { { cleanup_options } },
+    .flag_groups = FLAGS_ROUTING,
+    .args_size = sizeof(CleanupArgs),
+    .run = cleanup_main,
+};

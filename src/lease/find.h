@@ -1,0 +1,24 @@
+/* Finding leases. Where there is none, these succeed and leave *@lease NULL. */
+#pragma once
+
+#include "lease/lease.h"
+
+/* By id, slug, resource name or host. One that is not released comes first. */
+gboolean find_by_name(const char *name, Lease **lease, GError **error);
+
+/* The standing lease of the host that @config names, or its extra one called @slug. If there is
+ * none, *@lease is a new one that is not stored yet, in the state LEASE_RELEASED. */
+gboolean find_standing(const Provider *provider, const Config *config, const char *slug,
+                       Lease **lease, GError **error);
+
+/* The warm boxes that were made for the checkout @root, newest first. */
+GPtrArray *find_warm(const char *root, GError **error);
+
+/* A line for each box that runs, for a message that asks the user to choose. */
+char *find_choices(GPtrArray *leases);
+
+/* The host that @config names, as from find_standing(); NULL if it names none. */
+Lease *find_configured_host(const Config *config);
+
+/* A lease with today's settings that is not stored yet, in the state LEASE_RELEASED. */
+Lease *lease_new(const Provider *provider, const Config *config, const char *id, const char *slug);

@@ -1,0 +1,182 @@
+/* Ending boxes: one by name, or all that are due. */
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/note.h"
+#include "lease/box.h"
+#include "lease/history.h"
+#include "lease/store.h"
+
+enum {
+    STOP_TIMEOUT_MS = 10 * 1000,
+    /* Removing a workspace's dependencies takes its time. */
+    REMOVE_TIMEOUT_MS = 5 * 60 * 1000,
+};
+
+static gboolean
+stop_guest(Lease *lease, gboolean remove, GError **error)
+{
+    g_autoptr(Fields) request = fields_request("stop");
+    g_autoptr(Fields) status = remove ? box_ask_status(lease, STOP_TIMEOUT_MS, error) : NULL;
+
+    if (remove && !status)
+        return FALSE;
+    fields_add_number(request, "remove", remove);
+    link_client_set_timeout(lease_link(lease), remove ? REMOVE_TIMEOUT_MS : STOP_TIMEOUT_MS);
+    g_autoptr(Fields) reply = link_client_call(lease_link(lease), request, error);
+    link_client_set_timeout(lease_link(lease), 0);
+    return reply != NULL;
+}
+
+static gboolean
+is_gone(Lease *lease)
+{
+    BoxState state;
+
+    return box_observe(lease, &state, NULL) && state == BOX_GONE;
+}
+
+static gboolean
+end_box(Lease *lease, gboolean remove, GError **error)
+{
+    const Provider *provider = lease->provider;
+    g_autoptr(GError) cause = NULL;
+    Box *box = lease_box(lease, error);
+
+    if (!box)
+        return FALSE;
+    /* Until a box is ready no command has run there, and it may never have been reached. */
+    if (provider->stops_through_guest && lease->state != LEASE_PROVISIONING && !is_gone(lease) &&
+        !stop_guest(lease, remove, &cause) && !is_gone(lease)) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return FALSE;
+    }
+    return !provider->release || provider->release(box, error);
+}
+
+static gboolean
+fail_stop(const Lease *lease, const GError *cause, GError **error)
+{
+    return fail(error, ERROR_REMOTE,
+                "cannot stop %s: %s\nIts lease is kept, so you can try again once it answers.",
+                lease->box.slug, cause->message);
+}
+
+gboolean
+box_stop_in_turn(Lease *lease, StopMode mode, GError **error)
+{
+    gboolean keeps_files = lease->kind == LEASE_STANDING && mode != STOP_REMOVE;
+    gboolean done =
+        lease->state == LEASE_RELEASED || (lease->state == LEASE_STOPPED && keeps_files);
+    g_autoptr(GError) cause = NULL;
+
+    if (!done && !end_box(lease, !keeps_files, &cause)) {
+        if (mode != STOP_FORGET)
+            return fail_stop(lease, cause, error);
+        note("%s may still be running: %s", lease->box.slug, cause->message);
+    }
+    if (lease->state == LEASE_RELEASED)
+        return TRUE;
+    gboolean remembered = keeps_files && mode != STOP_FORGET && lease->state != LEASE_PROVISIONING;
+    lease->state = remembered ? LEASE_STOPPED : LEASE_RELEASED;
+    lease->touched_at = db_now();
+    gboolean saved =
+        store_save(lease, error) && history_box_stopped(lease->box.id, error) && store_prune(error);
+    if (lease->has_will)
+        link_client_set_will(lease_link(lease), NULL, NULL);
+    lease->has_will = FALSE;
+    link_client_shut_down(lease_link(lease), !remembered);
+    return saved;
+}
+
+gboolean
+box_stop(Lease *lease, StopMode mode, GError **error)
+{
+    g_autoptr(Turn) turn = store_take_turn(lease, error);
+
+    return turn && box_stop_in_turn(lease, mode, error);
+}
+
+/* The guest knows of what the laptop does not: detached runs, and other laptops' runs. */
+static gboolean
+guest_is_idle(Lease *lease)
+{
+    g_autoptr(Fields) status = box_ask_status(lease, PROBE_TIMEOUT_MS, NULL);
+
+    return !status || (fields_number(status, "running") == 0 &&
+                       (!history_has_detached(lease->box.id) ||
+                        fields_number(status, "idle_ms") >= lease->box.idle_ms));
+}
+
+/* NULL for a lease that stays. */
+static const char *
+reason_to_clean(Lease *lease)
+{
+    if (lease->state == LEASE_RELEASED)
+        return NULL;
+    if (lease->state == LEASE_STOPPED)
+        return "stopped";
+    if (box_is_abandoned(lease))
+        return "abandoned";
+    if (box_ttl_is_over(lease))
+        return "expired";
+    if (is_gone(lease))
+        return "gone";
+    if (box_seems_idle_too_long(lease) && (lease->state == LEASE_PAUSED || guest_is_idle(lease)))
+        return "idle";
+    return NULL;
+}
+
+typedef struct {
+    gboolean dry_run;
+    guint checked;
+    guint cleaned;
+} Sweep;
+
+static gboolean
+clean(Lease *lease, Sweep *sweep, GError **error)
+{
+    /* Its maker holds the turn, for as long as that takes. */
+    if (lease->state == LEASE_PROVISIONING && !box_is_abandoned(lease))
+        return TRUE;
+    g_autoptr(Turn) turn = store_take_turn(lease, error);
+    const char *reason = turn ? reason_to_clean(lease) : NULL;
+
+    if (!reason)
+        return turn != NULL;
+    /* A standing box past its limits is only stopped; its files go with the next cleanup. */
+    gboolean only_stop = lease->kind == LEASE_STANDING && lease->state == LEASE_READY;
+    const char *done = only_stop ? "stopped" : "removed";
+    const char *planned = only_stop ? "would stop" : "would remove";
+    if (!sweep->dry_run && !box_stop_in_turn(lease, only_stop ? STOP_PLAIN : STOP_REMOVE, error))
+        return FALSE;
+    printf("%s lease=%s slug=%s provider=%s reason=%s\n", sweep->dry_run ? planned : done,
+           lease->box.id, lease->box.slug, lease->provider->name, reason);
+    fflush(stdout);
+    sweep->cleaned++;
+    return TRUE;
+}
+
+gboolean
+box_cleanup(const Config *config, gboolean dry_run, GError **error)
+{
+    g_autoptr(GPtrArray) leases = store_all(config, FALSE, error);
+    Sweep sweep = { .dry_run = dry_run };
+    guint failed = 0;
+
+    if (!leases)
+        return FALSE;
+    for (; sweep.checked < leases->len; sweep.checked++) {
+        g_autoptr(GError) cause = NULL;
+
+        if (!clean(leases->pdata[sweep.checked], &sweep, &cause)) {
+            note("%s", cause->message);
+            failed++;
+        }
+    }
+    if (!dry_run && !history_prune(error))
+        return FALSE;
+    printf("cleanup %s=%u checked=%u\n", dry_run ? "would_remove" : "removed", sweep.cleaned,
+           sweep.checked);
+    return failed == 0 || fail(error, ERROR_REMOTE, "%u of the boxes could not be cleaned", failed);
+}

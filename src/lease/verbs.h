@@ -1,0 +1,17 @@
+/* The commands on leases that are more than one call. */
+#pragma once
+
+#include "lease/lease.h"
+
+/* `warmup`: obtains a box to keep, and prints its lines. */
+gboolean lease_warm_up(const Config *config, const LeaseRequest *request, gboolean timing_json,
+                       GError **error);
+
+/* `ensure`: prints the slug of a box that has just answered. */
+gboolean lease_ensure(const Config *config, gboolean fresh, GError **error);
+
+/* `stop`. Without @id it lists the boxes in its error, and stops none. */
+gboolean lease_stop_named(const Config *config, const char *id, gboolean forget, GError **error);
+
+/* `pause` and `resume`. */
+gboolean lease_set_paused(const Config *config, const char *id, gboolean paused, GError **error);

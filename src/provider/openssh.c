@@ -1,0 +1,333 @@
+#include "provider/openssh.h"
+
+#include "base/error.h"
+#include "base/process.h"
+#include "base/text.h"
+
+/* The processor does this one in hardware: several times faster than ssh's first choice. */
+#define FAST_CIPHER "aes128-gcm@openssh.com"
+
+enum {
+    ASK_TIMEOUT_MS = 20 * 1000,
+    SSH_FAILED = 255,
+};
+
+static const char *const always[] = {
+    "ForwardAgent=no",
+    "ForwardX11=no",
+    "ClearAllForwardings=yes",
+    "RemoteCommand=none",
+    /* Uses a master that is open, but the user's own sessions never come to depend on ours. */
+    "ControlMaster=no",
+    "LogLevel=ERROR",
+};
+
+/* Where `ssh -G` prints @line, we pass @option. An ssh too old for an option never prints its line.
+ */
+static const struct {
+    const char *line;
+    const char *option;
+} corrections[] = {
+    { "stricthostkeychecking ask", "StrictHostKeyChecking=accept-new" },
+    { "stricthostkeychecking false", "StrictHostKeyChecking=accept-new" },
+    { "connecttimeout none", "ConnectTimeout=10" },
+    { "serveraliveinterval 0", "ServerAliveInterval=15" },
+    { "sessiontype none", "SessionType=default" },
+    { "sessiontype subsystem", "SessionType=default" },
+    { "stdinnull yes", "StdinNull=no" },
+    { "forkafterauthentication yes", "ForkAfterAuthentication=no" },
+    { "tunnel point-to-point", "Tunnel=no" },
+    { "tunnel ethernet", "Tunnel=no" },
+};
+
+static const char *const signs_of_no_answer[] = {
+    "Could not resolve hostname",
+    "Connection refused",
+    "timed out",
+    "No route to host",
+    "Network is unreachable",
+    "Host is down",
+    "kex_exchange_identification",
+};
+
+/* ssh puts hosts and users into a ProxyCommand's shell line unquoted. */
+static gboolean
+check_word(const char *what, const char *word, const char *punctuation, GError **error)
+{
+    gboolean plain = *word && *word != '-';
+
+    for (const char *c = word; *c; c++)
+        plain &= g_ascii_isalnum(*c) || (guchar)*c >= 0x80 || strchr(punctuation, *c) != NULL;
+    if (plain)
+        return TRUE;
+    g_autofree char *shown = text_printable(word);
+    return fail(
+        error, ERROR_USAGE,
+        "\"%s\" is not a valid SSH %s: use letters, digits and %s, and no dash at the start", shown,
+        what, punctuation);
+}
+
+static gboolean
+check_port(const char *port, GError **error)
+{
+    if (g_ascii_string_to_unsigned(port, 10, 1, G_MAXUINT16, NULL, NULL))
+        return TRUE;
+    g_autofree char *shown = text_printable(port);
+    return fail(error, ERROR_USAGE, "\"%s\" is not a valid SSH port: use a number from 1 to 65535",
+                shown);
+}
+
+gboolean
+openssh_check(const SshTarget *target, GError **error)
+{
+    for (const char *const *port = target->fallback_ports; port && *port; port++) {
+        if (!check_port(*port, error))
+            return FALSE;
+    }
+    return check_word("host", target->host, "._-:@%+/", error) &&
+           (!target->user || check_word("user", target->user, "._-:@+=,\\", error)) &&
+           (!target->port || check_port(target->port, error));
+}
+
+static void
+add_option(GStrvBuilder *words, const char *option)
+{
+    g_strv_builder_add_many(words, "-o", option, NULL);
+}
+
+/* Of two values for an option, ssh takes the first. */
+static GStrv
+build_argv(const SshTarget *target, const char *const *first, const char *const *last,
+           const char *command)
+{
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+
+    g_strv_builder_add_many(words, "ssh", "-T", NULL);
+    if (first)
+        g_strv_builder_addv(words, (const char **)first);
+    for (const char *const *option = target->options; option && *option; option++)
+        add_option(words, *option);
+    for (gsize i = 0; i < G_N_ELEMENTS(always); i++)
+        add_option(words, always[i]);
+    if (last)
+        g_strv_builder_addv(words, (const char **)last);
+    if (target->user)
+        g_strv_builder_add_many(words, "-l", target->user, NULL);
+    if (target->port)
+        g_strv_builder_add_many(words, "-p", target->port, NULL);
+    if (target->key)
+        g_strv_builder_add_many(words, "-i", target->key, "-o", "IdentitiesOnly=yes", NULL);
+    g_strv_builder_add_many(words, "--", target->host, command, NULL);
+    return g_strv_builder_end(words);
+}
+
+static gboolean
+run_ssh(GStrv argv, Capture *capture, GError **error)
+{
+    capture->timeout_ms = ASK_TIMEOUT_MS;
+    return process_run(&(Spawn){ .argv = (const char *const *)argv, .own_session = TRUE }, capture,
+                       error);
+}
+
+/* The lines of `ssh -G`. */
+static GStrv
+read_config(const SshTarget *target, const char *const *flags, GError **error)
+{
+    g_auto(GStrv) argv = build_argv(target, flags, NULL, NULL);
+    g_auto(Capture) capture = { 0 };
+
+    if (!run_ssh(argv, &capture, error))
+        return NULL;
+    if (capture.status == 0)
+        return g_strsplit(capture.out->str, "\n", -1);
+    g_autofree char *said = text_printable(capture.err->str);
+    error_set(error, ERROR_USAGE, "ssh cannot read its config for %s; mend it, then try again:\n%s",
+              target->host, g_strstrip(said));
+    return NULL;
+}
+
+static const char *
+ciphers_in(GStrv config)
+{
+    for (; config && *config; config++) {
+        if (g_str_has_prefix(*config, "ciphers "))
+            return *config + strlen("ciphers ");
+    }
+    return "";
+}
+
+static void
+prefer_fast_cipher(const SshTarget *target, GStrv config, GStrvBuilder *words)
+{
+    const char *ciphers = ciphers_in(config);
+
+    if (!strstr(ciphers, "," FAST_CIPHER))
+        return;
+    g_auto(GStrv) defaults =
+        read_config(&(SshTarget){ .host = target->host }, ARGV("-G", "-F", "/dev/null"), NULL);
+    if (!g_str_equal(ciphers, ciphers_in(defaults)))
+        return;
+    g_autoptr(GString) option = g_string_new(ciphers);
+    g_string_replace(option, "," FAST_CIPHER, "", 1);
+    add_option(words, g_string_prepend(option, "Ciphers=" FAST_CIPHER ",")->str);
+}
+
+/* The options that depend on the user's own config. */
+static GStrv
+tuning_for(const SshTarget *target, GError **error)
+{
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_auto(GStrv) config =
+        openssh_check(target, error) ? read_config(target, ARGV("-G"), error) : NULL;
+
+    if (!config)
+        return NULL;
+    for (gsize i = 0; i < G_N_ELEMENTS(corrections); i++) {
+        if (g_strv_contains((const char *const *)config, corrections[i].line))
+            add_option(words, corrections[i].option);
+    }
+    prefer_fast_cipher(target, config, words);
+    return g_strv_builder_end(words);
+}
+
+static gboolean
+means_no_answer(const char *said)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(signs_of_no_answer); i++) {
+        if (strstr(said, signs_of_no_answer[i]))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Asks ssh, not the network, so that aliases and proxies count. No credential is offered. */
+static gboolean
+port_answers(const SshTarget *target, const char *const *tuning)
+{
+    g_auto(GStrv) argv = build_argv(
+        target, ARGV("-o", "BatchMode=yes", "-o", "PreferredAuthentications=none"), tuning, "true");
+    g_auto(Capture) capture = { 0 };
+
+    return run_ssh(argv, &capture, NULL) && !means_no_answer(capture.err->str);
+}
+
+/* If none answers, the first one's failure is the one to report. */
+static const char *
+choose_port(const SshTarget *target, const char *const *tuning)
+{
+    SshTarget trial = *target;
+
+    if (!target->fallback_ports || !*target->fallback_ports || port_answers(target, tuning))
+        return target->port;
+    for (const char *const *port = target->fallback_ports; *port; port++) {
+        trial.port = *port;
+        if (g_strcmp0(*port, target->port) != 0 && port_answers(&trial, tuning))
+            return *port;
+    }
+    return target->port;
+}
+
+static GStrv
+tuned_argv(const SshTarget *target, const char *const *first, const char *command, GError **error)
+{
+    g_auto(GStrv) tuning = tuning_for(target, error);
+    SshTarget chosen = *target;
+
+    if (!tuning)
+        return NULL;
+    chosen.port = choose_port(target, (const char *const *)tuning);
+    return build_argv(&chosen, first, (const char *const *)tuning, command);
+}
+
+GStrv
+openssh_argv(const SshTarget *target, GError **error)
+{
+    return tuned_argv(target, NULL, NULL, error);
+}
+
+/* What the user would type to try the same login. */
+static char *
+login_line(const SshTarget *target)
+{
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+
+    g_strv_builder_add(words, "ssh");
+    if (target->key)
+        g_strv_builder_add_many(words, "-i", target->key, NULL);
+    if (target->port)
+        g_strv_builder_add_many(words, "-p", target->port, NULL);
+    if (target->user)
+        g_strv_builder_add_many(words, "-l", target->user, NULL);
+    g_strv_builder_add_many(words, target->host, "true", NULL);
+    g_auto(GStrv) argv = g_strv_builder_end(words);
+    return text_shell_line((const char *const *)argv);
+}
+
+/* The first group of @pattern in @text, or NULL. */
+static char *
+extract(const char *text, const char *pattern)
+{
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+
+    return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+}
+
+static void
+explain_changed_key(const SshTarget *target, const char *said, GError **error)
+{
+    g_autofree char *name = extract(said, "ost key for (\\S+) has changed");
+    g_autofree char *file = extract(said, "Offending \\S+ key in ([^\\r\\n]+):\\d+");
+    g_autofree char *line = text_shell_line(
+        ARGV("ssh-keygen", "-R", name ? name : target->host, file ? "-f" : NULL, file));
+
+    error_set(error, ERROR_NOT_FOUND,
+              "the host key of %s has changed, so it may be another machine; nothing was sent.\n"
+              "If you know that it was reinstalled, forget the old key: %s",
+              target->host, line);
+}
+
+void
+openssh_explain(const SshTarget *target, GError **error)
+{
+    g_autoptr(GError) cause = g_steal_pointer(error);
+    g_autofree char *said = g_strstrip(text_printable(cause->message));
+    g_autofree char *login = login_line(target);
+    g_autofree char *own = extract(said, "(ssh: [^\\n]*|\\S+: Permission denied \\([^\\n]*)");
+    const char *detail = own ? own : said;
+
+    if (strstr(said, "IDENTIFICATION HAS CHANGED") || strstr(said, "has changed and you have"))
+        explain_changed_key(target, said, error);
+    else if (strstr(said, "Host key verification failed"))
+        error_set(error, ERROR_AUTH,
+                  "ssh does not accept the host key of %s (%s)\n"
+                  "Add the key to your known_hosts; then this must work: %s",
+                  target->host, detail, login);
+    else if (strstr(said, "Permission denied (") || strstr(said, "Too many authentication"))
+        error_set(error, ERROR_AUTH,
+                  "%s refused the login (%s)\nCheck the user, and that your key is in its "
+                  "authorized_keys; then this must work: %s",
+                  target->host, detail, login);
+    else if (means_no_answer(said) && cause->code != ERROR_REMOTE)
+        error_set(error, ERROR_NOT_READY,
+                  "%s is unreachable (%s)\n"
+                  "Check the name and port, and that it is up and on your network: %s",
+                  target->host, detail, login);
+    else
+        *error = g_steal_pointer(&cause);
+}
+
+gboolean
+openssh_probe(const SshTarget *target, GError **error)
+{
+    g_auto(GStrv) argv = tuned_argv(target, ARGV("-o", "BatchMode=yes"), "true", error);
+    g_auto(Capture) capture = { 0 };
+
+    if (!argv || !run_ssh(argv, &capture, error))
+        return FALSE;
+    if (capture.status != SSH_FAILED)
+        return TRUE;
+    error_set(error, ERROR_NOT_READY, "%s", capture.err->str);
+    openssh_explain(target, error);
+    return FALSE;
+}

@@ -1,0 +1,79 @@
+#include "provider/provider.h"
+
+#include "base/error.h"
+#include "config/trust.h"
+
+extern const Provider provider_local;
+extern const Provider provider_ssh;
+
+const Provider *const providers[] = {
+    &provider_local,
+    &provider_ssh,
+    NULL,
+};
+
+const Provider *
+provider_find(const char *name, GError **error)
+{
+    g_autofree char *wanted = g_strstrip(g_ascii_strdown(name, -1));
+    g_autoptr(GString) known = g_string_new(NULL);
+
+    for (const Provider *const *row = providers; *row; row++) {
+        if (g_str_equal((*row)->name, wanted) ||
+            ((*row)->aliases && g_strv_contains((*row)->aliases, wanted)))
+            return *row;
+        g_string_append_printf(known, "%s%s", known->len ? ", " : "", (*row)->name);
+    }
+    error_set(error, ERROR_USAGE, "provider %s is not supported; choose one with --provider: %s",
+              name, known->str);
+    return NULL;
+}
+
+const Provider *
+provider_selected(const Config *config, GError **error)
+{
+    const char *name = config_string(config, "provider");
+    const Provider *provider = name ? provider_find(name, error) : &provider_local;
+
+    if (!provider && config_source(config, "provider") != SOURCE_FLAG)
+        g_prefix_error(error, "%s: ", config_origin(config, "provider"));
+    return provider;
+}
+
+gboolean
+provider_accepts(const Provider *provider, const Config *config, GError **error)
+{
+    return trust_require(config, provider->name, provider->trusted_keys, error) &&
+           (!provider->check || provider->check(config, error));
+}
+
+void
+box_looks_clear(BoxLooks *looks)
+{
+    g_free(looks->server);
+    g_free(looks->type);
+    g_free(looks->host);
+    g_free(looks->ssh_user);
+    g_free(looks->ssh_port);
+    g_free(looks->ssh_key);
+    g_strfreev(looks->ssh_fallback_ports);
+    *looks = (BoxLooks){ 0 };
+}
+
+void
+standing_clear(Standing *standing)
+{
+    g_free(standing->id);
+    g_free(standing->slug);
+    g_free(standing->address);
+    *standing = (Standing){ 0 };
+}
+
+void
+sighting_free(Sighting *sighting)
+{
+    g_free(sighting->id);
+    g_free(sighting->slug);
+    box_looks_clear(&sighting->looks);
+    g_free(sighting);
+}
