@@ -116,6 +116,22 @@ const Command command_stop = {
 };
 
 static int
+will_main(Invocation *call, GError **error)
+{
+    return !lease_execute_will(call->words[0], error);
+}
+
+const Command command_will = {
+    .name = WILL_COMMAND,
+    .usage = "LEASE",
+    .summary = "Stop the box of a command that was killed",
+    .hidden = TRUE,
+    .min_words = 1,
+    .max_words = 1,
+    .run = will_main,
+};
+
+static int
 set_paused(Invocation *call, gboolean paused, GError **error)
 {
     const BoxArgs *args = call->args;

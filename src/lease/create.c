@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "lease/box.h"
 #include "lease/store.h"
+#include "lease/verbs.h"
 
 gboolean
 lease_leave_will(Lease *lease, GError **error)
@@ -13,7 +14,7 @@ lease_leave_will(Lease *lease, GError **error)
     if (lease->has_will || !lease_stops_after(lease, OUTCOME_OTHER_FAILURE))
         return TRUE;
     lease->has_will =
-        link_client_set_will(lease_link(lease), ARGV("stop", "--id", lease->box.id), error);
+        link_client_set_will(lease_link(lease), ARGV(WILL_COMMAND, lease->box.id), error);
     return lease->has_will;
 }
 

@@ -3,20 +3,10 @@
 #include "base/error.h"
 #include "base/note.h"
 
-/* The lease has a column for its provider, which goes by several names, or by none. */
-static json_t *
-snapshot_for(const Lease *lease, const Config *config)
-{
-    json_t *snapshot = config_snapshot(config, lease->provider->name);
-
-    json_object_del(snapshot, "provider");
-    return snapshot;
-}
-
 void
 settings_adopt(Lease *lease, const Config *config)
 {
-    g_autoptr(json_t) snapshot = snapshot_for(lease, config);
+    g_autoptr(json_t) snapshot = config_snapshot(config, lease->provider->name);
     char *text = json_dumps(snapshot, JSON_COMPACT | JSON_SORT_KEYS);
 
     g_free(lease->settings_text);
@@ -28,7 +18,7 @@ settings_adopt(Lease *lease, const Config *config)
 static GStrv
 differing_keys(const Lease *lease, const Config *config)
 {
-    g_autoptr(json_t) today = snapshot_for(lease, config);
+    g_autoptr(json_t) today = config_snapshot(config, lease->provider->name);
     g_autoptr(json_t) stored = json_loads(lease->settings_text, 0, NULL);
 
     return config_snapshot_differences(stored, today);
@@ -64,7 +54,7 @@ settings_check(const Lease *lease, const Config *config, GError **error)
         return FALSE;
     for (char **key = keys; *key; key++) {
         /* A key that is not set here asks for nothing: the box may be another directory's. */
-        if (!key_find(config_keys, *key) || !config_is_set(config, *key))
+        if (!config_is_set(config, *key))
             continue;
         if (config_source(config, *key) == SOURCE_FLAG)
             return fail(error, ERROR_USAGE,

@@ -117,6 +117,15 @@ lease_stop_named(const Config *config, const char *id, gboolean forget, GError *
 }
 
 gboolean
+lease_execute_will(const char *id, GError **error)
+{
+    g_autoptr(Lease) lease = NULL;
+
+    return store_first("id = ?", DB_VALUES(DB_TEXT(id)), &lease, error) &&
+           (!lease || box_stop(lease, STOP_PLAIN, error));
+}
+
+gboolean
 lease_set_paused(const Config *config, const char *id, gboolean paused, GError **error)
 {
     g_autoptr(Lease) lease = lease_find(config, id, error);

@@ -13,5 +13,10 @@ gboolean lease_ensure(const Config *config, gboolean fresh, GError **error);
 /* `stop`. Without @id it lists the boxes in its error, and stops none. */
 gboolean lease_stop_named(const Config *config, const char *id, gboolean forget, GError **error);
 
+/* What a link runs for a client that was killed: a `stop` that no config file can get in the way
+ * of. */
+#define WILL_COMMAND "__stop"
+gboolean lease_execute_will(const char *id, GError **error);
+
 /* `pause` and `resume`. */
 gboolean lease_set_paused(const Config *config, const char *id, gboolean paused, GError **error);
