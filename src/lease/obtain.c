@@ -314,27 +314,25 @@ suits(const Lease *lease, const Order *order)
     return !differences;
 }
 
-/* With @connected_only, the provider is not asked, and no turn is needed. */
+/* The newest box that suits. With @connected_only, only if its link vouches for it, which takes
+ * neither the provider nor a turn. */
 static gboolean
 pick_warm(const Order *order, gboolean connected_only, Lease **picked, GError **error)
 {
     g_autoptr(GPtrArray) leases = find_warm(config_root(order->config), error);
 
-    for (guint i = 0; leases && i < leases->len; i++) {
+    for (guint i = 0; leases && i < leases->len && !*picked; i++) {
         Lease *lease = leases->pdata[i];
 
-        if (!suits(lease, order))
+        if (!suits(lease, order) || box_ttl_is_over(lease))
             continue;
-        if (connected_only ? lease->state == LEASE_READY && !box_ttl_is_over(lease) &&
-                                 link_client_is_connected(lease_link(lease))
-                           : !is_spent(lease)) {
+        if (connected_only &&
+            (lease->state != LEASE_READY || !link_client_is_connected(lease_link(lease))))
+            break;
+        if (connected_only || !is_spent(lease))
             *picked = g_ptr_array_steal_index(leases, i);
-            break;
-        }
-        /* An older box that is connected must not win over the newest. */
-        if (connected_only)
-            break;
-        box_stop(lease, STOP_PLAIN, NULL);
+        else
+            box_stop(lease, STOP_PLAIN, NULL);
     }
     return leases != NULL;
 }

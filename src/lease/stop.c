@@ -17,9 +17,10 @@ static gboolean
 stop_guest(Lease *lease, gboolean remove, GError **error)
 {
     g_autoptr(Fields) request = fields_request("stop");
-    g_autoptr(Fields) status = remove ? box_ask_status(lease, STOP_TIMEOUT_MS, error) : NULL;
+    /* First, so that no request to stop is left in a frozen connection to arrive much later. */
+    g_autoptr(Fields) status = box_ask_status(lease, STOP_TIMEOUT_MS, error);
 
-    if (remove && !status)
+    if (!status)
         return FALSE;
     fields_add_number(request, "remove", remove);
     link_client_set_timeout(lease_link(lease), remove ? REMOVE_TIMEOUT_MS : STOP_TIMEOUT_MS);

@@ -2,6 +2,9 @@ unit_tests = [
   'config',
   'dotenv',
   'mirror',
+  'history',
+  'log',
+  'openssh',
   'options',
   'yaml',
 ]
