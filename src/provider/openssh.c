@@ -129,6 +129,16 @@ run_ssh(GStrv argv, Capture *capture, GError **error)
                        error);
 }
 
+/* ssh ends its lines with CRLF. */
+static char *
+readable(const char *said)
+{
+    g_autoptr(GString) text = g_string_new(said);
+
+    g_string_replace(text, "\r", "", 0);
+    return g_strstrip(text_printable(text->str));
+}
+
 /* The lines of `ssh -G`. */
 static GStrv
 read_config(const SshTarget *target, const char *const *flags, GError **error)
@@ -140,9 +150,9 @@ read_config(const SshTarget *target, const char *const *flags, GError **error)
         return NULL;
     if (capture.status == 0)
         return g_strsplit(capture.out->str, "\n", -1);
-    g_autofree char *said = text_printable(capture.err->str);
+    g_autofree char *said = readable(capture.err->str);
     error_set(error, ERROR_USAGE, "ssh cannot read its config for %s; mend it, then try again:\n%s",
-              target->host, g_strstrip(said));
+              target->host, said);
     return NULL;
 }
 
@@ -291,7 +301,7 @@ void
 openssh_explain(const SshTarget *target, GError **error)
 {
     g_autoptr(GError) cause = g_steal_pointer(error);
-    g_autofree char *said = g_strstrip(text_printable(cause->message));
+    g_autofree char *said = readable(cause->message);
     g_autofree char *login = login_line(target);
     g_autofree char *own = extract(said, "(ssh: [^\\n]*|\\S+: Permission denied \\([^\\n]*)");
     const char *detail = own ? own : said;

@@ -165,13 +165,9 @@ def test_an_idle_box_ends_by_itself_and_polling_is_not_activity(crabbox):
 
 
 def test_an_idle_box_ends_with_the_laptop_gone(crabbox, sandbox):
-    run = crabbox.start("run", "--keep", "--idle-timeout", "4s", "echo $CRABBOX_LEASE_ID; sleep 1")
-    lease = run.wait_for_stdout("\n").stdout.strip()
-    run.kill()
-    box = object.__new__(Box)
-    box.crabbox, box.id = crabbox, lease
+    box = Box(crabbox, flags=["--idle-timeout", "4s"])
     box.kill_link()
-    wait_for(lambda: not (sandbox.state / "boxes" / lease).exists() and not sandbox.processes())
+    wait_for(lambda: not box.root.exists() and not sandbox.processes())
 
 
 def test_a_running_command_is_activity(crabbox):

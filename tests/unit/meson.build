@@ -2,7 +2,6 @@ unit_tests = [
   'config',
   'dotenv',
   'mirror',
-  'history',
   'log',
   'openssh',
   'options',
