@@ -155,7 +155,7 @@ write_page(const char *directory, const char *name, GString *page, GError **erro
     g_autofree char *text = g_string_free(page, FALSE);
     g_autofree char *path = g_strdup_printf("%s/%s.1", directory, name);
 
-    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, error);
+    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0644, error);
 }
 
 gboolean

@@ -14,7 +14,7 @@ write_in(const char *directory, const char *name, const char *text)
     g_autofree char *parent = g_path_get_dirname(path);
 
     g_assert_cmpint(g_mkdir_with_parents(parent, 0700), ==, 0);
-    g_assert_true(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    g_assert_true(g_file_set_contents(path, text, -1, NULL));
     return path;
 }
 
