@@ -5,6 +5,7 @@
 
 #define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 static void
 entry_clear(gpointer data)
@@ -67,7 +68,8 @@ read_bare(const char *at, DotenvEntry *entry)
 static const char *
 read_entry(const char *at, DotenvEntry *entry)
 {
-    at = skip_blanks(at);
+    /* What editors and web pages leave before a name must not hide it. */
+    at += strspn(at, BLANKS BYTE_ORDER_MARK NO_BREAK_SPACE);
 
     gboolean exported = strncmp(at, "export", 6) == 0 && strspn(at + 6, BLANKS) > 0;
     if (exported)
@@ -112,7 +114,7 @@ dotenv_parse(const char *text)
 {
     GArray *entries = g_array_new(FALSE, FALSE, sizeof(DotenvEntry));
     g_autofree char *plain = with_plain_newlines(text);
-    const char *at = plain + (g_str_has_prefix(plain, BYTE_ORDER_MARK) ? 3 : 0);
+    const char *at = plain;
 
     g_array_set_clear_func(entries, entry_clear);
     for (int line = 1; *at;) {
