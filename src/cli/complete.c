@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "cli/flags.h"
 #include "cli/table.h"
+#include "lease/slugs.h"
+#include "provider/provider.h"
 
 typedef struct {
     const char *root;
@@ -45,6 +47,15 @@ offer_choices(const Offer *to, const char *choices)
 }
 
 static void
+offer_boxes(const Offer *to)
+{
+    g_autoptr(GPtrArray) slugs = lease_slugs(NULL);
+
+    for (guint i = 0; slugs && i < slugs->len; i++)
+        offer(to, slugs->pdata[i], "");
+}
+
+static void
 offer_from_config(const Offer *to, const char *const *(*names)(const Config *))
 {
     g_autoptr(Config) config = config_load(to->root, NULL, 0, NULL);
@@ -72,12 +83,17 @@ offer_commands(const Offer *to, const char *group)
 static void
 offer_kind(const Offer *to, const char *kind)
 {
-    if (g_str_equal(kind, "JOB")) {
+    if (g_str_equal(kind, "BOX")) {
+        offer_boxes(to);
+    } else if (g_str_equal(kind, "JOB")) {
         offer_from_config(to, config_job_names);
     } else if (g_str_equal(kind, "PROFILE")) {
         offer_from_config(to, config_profile_names);
     } else if (g_str_equal(kind, "PRESET")) {
         offer_from_config(to, config_preset_names);
+    } else if (g_str_equal(kind, "PROVIDER")) {
+        for (gsize i = 0; providers[i]; i++)
+            offer(to, providers[i]->name, providers[i]->summary);
     } else if (words_contain("FILE PATH DIR SRC SOURCE", kind)) {
         g_string_append(to->lines, COMPLETE_FILES "\n");
     } else if (strchr(kind, '|')) {

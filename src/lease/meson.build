@@ -13,6 +13,7 @@ client_sources += files(
   'presence.c',
   'print.c',
   'settings.c',
+  'slugs.c',
   'status.c',
   'status_print.c',
   'stop.c',

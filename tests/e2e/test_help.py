@@ -112,12 +112,22 @@ def offers(crabbox, line):
     ("trust --r", ["--revoke"]),
     ("trust ", []),
     ("completion ", ["bash", "zsh", "fish"]),
+    ("config show --provider lo", ["local"]),
     ("config show --profile ", ["ci", "two words"]),
     ("config show --json --profile=c", ["--profile=ci"]),
 ])
 def test_what_is_offered(crabbox, repo, line, expected):
     repo.write(".crabbox.yaml", 'profiles: {ci: {}, two words: {}, "a\\nb": {}}')
     assert offers(crabbox, line) == expected
+
+
+def test_boxes_and_remote_commands_are_offered(crabbox):
+    crabbox("warmup", "--slug", "my-box")
+    assert offers(crabbox, "stop ") == offers(crabbox, "status --json --id my") == ["my-box"]
+    assert offers(crabbox, "run --id my-box ") == [":command"]
+    assert offers(crabbox, "run ls --") == [":files"]
+    crabbox("stop", "my-box")
+    assert offers(crabbox, "stop ") == []
 
 
 SHELLS = {

@@ -1,6 +1,8 @@
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/fs.h"
 #include "base/paths.h"
 #include "base/process.h"
 #include "config/env.h"
@@ -18,14 +20,13 @@ write_in(const char *directory, const char *name, const char *text)
     return path;
 }
 
-/* Each test has a home of its own, which serves as the checkout. */
+/* The home directory, which main() made, serves as the checkout. */
 static Config *
 load(const char *user, const char *checkout)
 {
     g_autofree char *user_path = paths_user_config();
     g_autoptr(GError) error = NULL;
 
-    g_setenv("XDG_STATE_HOME", g_get_user_cache_dir(), TRUE);
     g_free(write_in("/", user_path, user));
     g_free(write_in(g_get_home_dir(), ".crabbox.yaml", checkout));
 
@@ -247,15 +248,17 @@ int
 main(int argc, char **argv)
 {
     g_auto(GStrv) names = g_listenv();
+    g_autofree char *home = g_dir_make_tmp("crabbox-XXXXXX", NULL);
 
+    g_setenv("HOME", home, TRUE);
     for (gsize i = 0; names[i]; i++) {
-        if (g_str_has_prefix(names[i], "CRABBOX_"))
+        if (g_str_has_prefix(names[i], "CRABBOX_") || g_str_has_prefix(names[i], "XDG_"))
             g_unsetenv(names[i]);
     }
     /* On a developer's terminal, trust would be asked for. */
     if (!freopen("/dev/null", "r", stdin))
         return 1;
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     g_test_add_func("/config/table", test_table);
     g_test_add_func("/config/job-layer", test_job_lies_between_variables_and_flags);
     g_test_add_func("/config/bad-job", test_bad_job_fails_only_when_run);
@@ -264,5 +267,8 @@ main(int argc, char **argv)
     g_test_add_func("/config/forwarding", test_forwarding);
     g_test_add_func("/config/trust", test_trust);
     g_test_add_func("/config/trust-files", test_trust_covers_named_files);
-    return g_test_run();
+
+    int result = g_test_run();
+    fs_remove_tree(AT_FDCWD, home, NULL);
+    return result;
 }
