@@ -29,7 +29,6 @@ static const Refusal commands[] = {
     { NULL, "checkpoint", "this version has no checkpoints; keep a box with `crabbox warmup`" },
     { NULL, "shard", "this version has no shards; start several `crabbox run` at once" },
     { NULL, "task ui", "this version has no tasks; use `crabbox run --detach`" },
-    { NULL, "pause resume", "no provider of this version can; use `crabbox stop`" },
     { "config", "set-broker", NO_SERVICE "; name a provider in the file of `crabbox config path`" },
     { "providers", "describe filters recommend sizes", "`crabbox providers` lists them all" },
     { "desktop", "proof", NO_PROOFS },

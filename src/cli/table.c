@@ -101,6 +101,10 @@ refuse_unknown(const char *group, const char *word, GError **error)
         const char *candidate = group ? command_in_group(command, group) : first;
         if (candidate)
             suggestion_offer(&suggestion, candidate);
+
+        g_auto(GStrv) aliases = g_strsplit(command->aliases ? command->aliases : "", ",", -1);
+        for (gsize i = 0; !group && aliases[i]; i++)
+            suggestion_offer(&suggestion, g_strstrip(aliases[i]));
     }
 
     g_autofree char *hint = suggestion_text(&suggestion, prefix, otherwise);

@@ -59,10 +59,10 @@ const Key config_keys[] = {
 
     { "lease.ttl", "ttl", KEY_DURATION, "90m", .variables = "CRABBOX_TTL",
       .flag = "ttl", .group = FLAGS_CREATE, .traits = KEY_CREATION,
-      .help = "How long a box may live; a warm box has no limit unless this is set" },
+      .help = "How long a box may live; the default does not apply to a warm box" },
     { "lease.idleTimeout", "idleTimeout", KEY_DURATION, "30m", .variables = "CRABBOX_IDLE_TIMEOUT",
       .flag = "idle-timeout", .group = FLAGS_CREATE, .traits = KEY_CREATION,
-      .help = "How long a box may sit unused; a warm box has no limit unless this is set" },
+      .help = "How long a box may sit unused; the default does not apply to a warm box" },
 
     { "sync.exclude", "sync.excludes", KEY_LIST, .traits = KEY_ACCUMULATES,
       .help = "Patterns of paths to leave out, tracked or not" },
