@@ -45,9 +45,8 @@ static void
 route_explain(gpointer data, GError **error)
 {
     Lease *lease = data;
-    BoxState state = BOX_PRESENT;
 
-    if (box_observe(lease, &state, NULL) && state == BOX_GONE) {
+    if (box_is_gone(lease)) {
         g_clear_error(error);
         box_fail_gone(lease, error);
     } else if (lease->provider->explain && lease_box(lease, NULL)) {
@@ -90,6 +89,14 @@ box_observe(Lease *lease, BoxState *state, GError **error)
         return TRUE;
     Box *box = lease_box(lease, error);
     return box && lease->provider->observe(box, state, error);
+}
+
+gboolean
+box_is_gone(Lease *lease)
+{
+    BoxState state;
+
+    return box_observe(lease, &state, NULL) && state == BOX_GONE;
 }
 
 gboolean

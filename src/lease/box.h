@@ -12,6 +12,8 @@ Fields *box_ask_status(Lease *lease, gint64 timeout_ms, GError **error);
 
 /* As far as the provider can tell. */
 gboolean box_observe(Lease *lease, BoxState *state, GError **error);
+/* FALSE also when the provider cannot be asked. */
+gboolean box_is_gone(Lease *lease);
 
 gboolean box_ttl_is_over(const Lease *lease);
 /* By the laptop's record, which knows nothing of detached runs. */

@@ -158,10 +158,7 @@ find_named(const Config *config, const char *name, GError **error)
 static gboolean
 is_usable(Lease *lease)
 {
-    BoxState state;
-
-    return !lease_is_over(lease) && !box_is_abandoned(lease) &&
-           !(box_observe(lease, &state, NULL) && state == BOX_GONE);
+    return !lease_is_over(lease) && !box_is_abandoned(lease) && !box_is_gone(lease);
 }
 
 static Lease *

@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "lease/db.h"
+#include "lease/box.h"
 #include "lease/mask.h"
-#include "lease/presence.h"
+#include "lease/store.h"
 #include "provider/names.h"
 
 #define SELECT_RUNS                                                                                \
@@ -202,11 +202,34 @@ settle_orphans(GError **error)
     return runs != NULL;
 }
 
+/* Fails the detached runs whose box has ended by itself. */
+static gboolean
+settle_detached(GError **error)
+{
+    g_autoptr(GPtrArray) leases = store_select(
+        "id IN (SELECT lease FROM runs WHERE state = 'running' AND detached)", NULL, error);
+
+    for (guint i = 0; leases && i < leases->len; i++) {
+        Lease *lease = leases->pdata[i];
+
+        if ((box_ttl_is_over(lease) || box_seems_idle_too_long(lease)) && box_is_gone(lease) &&
+            !history_box_stopped(lease->box.id, error))
+            return FALSE;
+    }
+    return leases != NULL;
+}
+
+static gboolean
+settle(GError **error)
+{
+    return settle_orphans(error) && settle_detached(error);
+}
+
 RunRecord *
 history_find(const char *id, GError **error)
 {
     g_autoptr(GPtrArray) runs =
-        settle_orphans(error) ? select_runs("WHERE id = ?", DB_VALUES(DB_TEXT(id)), error) : NULL;
+        settle(error) ? select_runs("WHERE id = ?", DB_VALUES(DB_TEXT(id)), error) : NULL;
 
     if (runs && runs->len > 0)
         return g_ptr_array_steal_index(runs, 0);
@@ -236,7 +259,7 @@ history_list(const HistoryFilter *filter, GError **error)
         g_strconcat("WHERE ", filter->lease ? of_lease : "", filter->state ? "state = ?2" : "1",
                     " ORDER BY seq DESC LIMIT ?3", NULL);
 
-    if (!settle_orphans(error))
+    if (!settle(error))
         return NULL;
     return select_runs(rest,
                        DB_VALUES(DB_TEXT(by_id ? filter->lease : slug), DB_TEXT(filter->state),
@@ -256,7 +279,7 @@ history_has_detached(const char *lease_id)
 gboolean
 history_box_stopped(const char *lease_id, GError **error)
 {
-    return db_run("UPDATE runs SET state = 'failed', failure = 'its box was stopped before anybody "
+    return db_run("UPDATE runs SET state = 'failed', failure = 'its box ended before anybody "
                   "saw it end' WHERE state = 'running' AND detached AND +lease = ?",
                   DB_VALUES(DB_TEXT(lease_id)), error);
 }

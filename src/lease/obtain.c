@@ -207,10 +207,7 @@ obtain_standing(const Order *order, const char *slug, GError **error)
 static gboolean
 is_spent(Lease *lease)
 {
-    BoxState state;
-
-    return box_is_abandoned(lease) || box_ttl_is_over(lease) ||
-           (box_observe(lease, &state, NULL) && state == BOX_GONE);
+    return box_is_abandoned(lease) || box_ttl_is_over(lease) || box_is_gone(lease);
 }
 
 /* So that trying again after a crash makes no second box. */

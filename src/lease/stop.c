@@ -30,14 +30,6 @@ stop_guest(Lease *lease, gboolean remove, GError **error)
 }
 
 static gboolean
-is_gone(Lease *lease)
-{
-    BoxState state;
-
-    return box_observe(lease, &state, NULL) && state == BOX_GONE;
-}
-
-static gboolean
 end_box(Lease *lease, gboolean remove, GError **error)
 {
     const Provider *provider = lease->provider;
@@ -47,8 +39,8 @@ end_box(Lease *lease, gboolean remove, GError **error)
     if (!box)
         return FALSE;
     /* Until a box is ready no command has run there, and it may never have been reached. */
-    if (provider->stops_through_guest && lease->state != LEASE_PROVISIONING && !is_gone(lease) &&
-        !stop_guest(lease, remove, &cause) && !is_gone(lease)) {
+    if (provider->stops_through_guest && lease->state != LEASE_PROVISIONING &&
+        !box_is_gone(lease) && !stop_guest(lease, remove, &cause) && !box_is_gone(lease)) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return FALSE;
     }
@@ -121,7 +113,7 @@ reason_to_clean(Lease *lease)
         return "abandoned";
     if (box_ttl_is_over(lease))
         return "expired";
-    if (is_gone(lease))
+    if (box_is_gone(lease))
         return "gone";
     if (box_seems_idle_too_long(lease) && (lease->state == LEASE_PAUSED || guest_is_idle(lease)))
         return "idle";

@@ -30,7 +30,8 @@ def test_a_run_is_recorded(local_box, crabbox, repo):
     assert {name: run.get(name) for name in expected} == expected
     assert re.fullmatch(
         rf"{run_id} {local_box.id} {local_box.slug} +failed +phase=\S+ exit=3 duration=\S+ "
-        r"started=\S+Z command=sh -c 'printenv CRABBOX_RUN_ID; exit 3'\n", crabbox("history").stdout)
+        r"started=\S+Z command=sh -c 'printenv CRABBOX_RUN_ID; exit 3'\n",
+        crabbox("history").stdout)
 
 
 def test_filters(local_box, crabbox):
@@ -107,6 +108,11 @@ def test_a_detached_run(local_box, crabbox):
     assert crabbox("logs", run_id).says(f"crabbox attach {run_id}")
     crabbox("stop", local_box.id)
     assert last(crabbox)["state"] == "failed"
+
+
+def test_a_detached_run_whose_box_has_expired(crabbox):
+    crabbox("run", "--detach", "--ttl", "4s", "sleep", 300)
+    wait_for(lambda: last(crabbox)["state"] == "failed")
 
 
 def test_a_forwarded_value_is_in_no_state_file(ssh_box, crabbox, sandbox):

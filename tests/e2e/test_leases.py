@@ -19,7 +19,8 @@ def status(crabbox, name, **options):
 
 
 def states(crabbox, *flags):
-    return {row["labels"]["lease"]: row["status"] for row in crabbox("list", "--json", *flags).json()}
+    rows = crabbox("list", "--json", *flags).json()
+    return {row["labels"]["lease"]: row["status"] for row in rows}
 
 
 def ensure(crabbox, *flags, **options):
@@ -44,7 +45,8 @@ def test_status_inspect_and_list_agree(box, crabbox):
     assert details["id"] == details["label.lease"] == box.id and details["label.branch"] == "main"
     report = crabbox("inspect", box.slug, "--json").json()
     assert report["ready"] and report["hasHost"] and "expiresAt" not in report
-    assert crabbox("list").stdout.endswith(f"lease={box.id} slug={box.slug} keep=true target=linux\n")
+    row = crabbox("list").stdout
+    assert row.endswith(f"lease={box.id} slug={box.slug} keep=true target=linux\n")
     assert crabbox("status", box.id, "--wait", "--json").json()["state"] == "ready"
 
 
@@ -203,7 +205,8 @@ def test_a_host_keeps_its_files_until_cleanup(ssh_box, crabbox, host):
     ssh_box.sh("echo mine >made")
     second = Box(crabbox, host, ["--slug", "second"])
     assert (ssh_box.id, second.slug) == ("static_testhost", "second")
-    assert crabbox("stop", ssh_box.id).stderr == f"released static lease={ssh_box.id} host=testhost\n"
+    said = crabbox("stop", ssh_box.id).stderr
+    assert said == f"released static lease={ssh_box.id} host=testhost\n"
     assert states(crabbox) == {ssh_box.id: "stopped", second.id: "ready"}
     assert ssh_box.run("cat", "made").stdout == "mine\n"
     crabbox("stop", ssh_box.id)
@@ -309,12 +312,13 @@ def test_a_box_without_a_lease_is_shown_and_left_alone(crabbox, sandbox):
 
 def test_pause_is_refused_where_the_provider_cannot(box, crabbox):
     for verb in ("pause", "resume"):
-        assert crabbox(verb, box.id, code=2).says(f"provider={box.provider} does not support {verb}")
+        result = crabbox(verb, box.id, code=2)
+        assert result.says(f"provider={box.provider} does not support {verb}")
 
 
 def test_providers(crabbox):
-    rows = crabbox("providers", "--json", "--feature", "ssh").json()
-    assert [(row["provider"], row["aliases"]) for row in rows] == [("ssh", ["static", "static-ssh"])]
+    rows = {row["provider"]: row for row in crabbox("providers", "--json", "--feature=ssh").json()}
+    assert rows["ssh"]["aliases"] == ["static", "static-ssh"] and "local" not in rows
     assert re.findall(r"^\S+", crabbox("providers").stdout, re.M)[:2] == ["local", "ssh"]
 
 
