@@ -7,7 +7,7 @@
 #include "wire/fields.h"
 
 typedef struct {
-    GHashTable *held; /* commits, and the annotated tags that are known to have been sent */
+    GHashTable *held; /* the commits, and those tags and blobs that this link has seen to */
     GPtrArray *tips;  /* of Oid, the oldest first */
     GHashTable *shallow;
     gboolean has_tree;

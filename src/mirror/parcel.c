@@ -10,6 +10,8 @@
 
 enum {
     COMMITS_PER_DIFF = 1000,
+    /* Bounds what one sync adds to the link's memory. */
+    REMEMBER_LIMIT = 10000,
     READ_SIZE = 64 * 1024,
 };
 
@@ -244,10 +246,31 @@ withhold_excluded(Parcel *parcel, const Index *index)
         parcel_add_blob(parcel, empty.bytes, "");
 }
 
+/* The commits of a rebase are new, but most of their blobs are not. */
+static void
+drop_and_remember(Parcel *parcel, GHashTable *held)
+{
+    gboolean remember =
+        !parcel->checkout->partial_clone && g_hash_table_size(parcel->blobs) <= REMEMBER_LIMIT;
+    GHashTableIter iter;
+    gpointer oid = NULL;
+
+    g_hash_table_iter_init(&iter, parcel->blobs);
+    while (g_hash_table_iter_next(&iter, &oid, NULL)) {
+        if (g_hash_table_contains(held, oid))
+            g_hash_table_iter_remove(&iter);
+        else if (remember)
+            oid_set_add(held, oid, parcel->checkout->oid_size);
+    }
+}
+
 void
-parcel_trim(Parcel *parcel, const Index *index, const Index *previous)
+parcel_trim(Parcel *parcel, const Index *index, const Index *previous, GHashTable *held)
 {
     withhold_excluded(parcel, index);
+    gboolean many = g_hash_table_size(parcel->blobs) > REMEMBER_LIMIT;
+    if (!many)
+        drop_and_remember(parcel, held);
     for (gsize i = 0; previous && g_hash_table_size(parcel->blobs) && i < previous->count; i++) {
         if (index_entry_has_file(&previous->entries[i]))
             g_hash_table_remove(parcel->blobs, previous->entries[i].oid);
@@ -258,6 +281,8 @@ parcel_trim(Parcel *parcel, const Index *index, const Index *previous)
             box_can_make(parcel->checkout, entry))
             g_hash_table_remove(parcel->blobs, entry->oid);
     }
+    if (many)
+        drop_and_remember(parcel, held);
 }
 
 static gboolean

@@ -27,9 +27,9 @@ gboolean parcel_add_history(Parcel *parcel, const History *history, const Ledger
                             const Rules *rules, const char *prefix, GError **error);
 /* Adds the blobs of @index that are not in @base. */
 void parcel_add_index(Parcel *parcel, const Index *base, const Index *index);
-/* Takes out the blobs that the box can make from its files, those that it has because it has
- * @previous, which may be NULL, and those that are today the content of excluded paths only. */
-void parcel_trim(Parcel *parcel, const Index *index, const Index *previous);
+/* Takes out the blobs that the box can make from its files, those that it has in @previous, which
+ * may be NULL, or in @held, which grows, and those that are today in excluded paths only. */
+void parcel_trim(Parcel *parcel, const Index *index, const Index *previous, GHashTable *held);
 
 /* Completes @header with the fields `withheld` and `objects`, and sends it and then the pack. */
 gboolean parcel_send(Parcel *parcel, Fields *header, Channel *channel, GError **error);

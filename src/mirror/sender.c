@@ -246,7 +246,7 @@ describe_index(Sender *sender, const Fields *have, Parcel *parcel, Fields *state
     fields_add_number(state, "index_from_last", previous != NULL);
     fields_add_blob(state, "index_delta", delta->data, delta->len);
     parcel_add_index(parcel, base, sender->index);
-    parcel_trim(parcel, sender->index, previous);
+    parcel_trim(parcel, sender->index, previous, sender->ledger.held);
 
     g_clear_pointer(&sender->sent, index_unref);
     g_free(sender->sent_digest);

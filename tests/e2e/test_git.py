@@ -302,7 +302,9 @@ def test_no_content_of_an_excluded_path_travels(local_box, work):
 
     assert "SECRET" not in objects_on(local_box, work)
     assert_same(local_box, work, [
-        "git status --porcelain=v2", "git diff --name-status origin/main...HEAD", "git show HEAD:new"
+        "git status --porcelain=v2",
+        "git diff --name-status origin/main...HEAD",
+        "git show HEAD:new",
     ])
     local_box.sh("git diff origin/main && git log -p && echo x >a && git stash && git stash pop && "
                  "git commit -qam mine && git gc -q", cwd=work)
@@ -381,6 +383,10 @@ def test_content_crosses_once_and_only_new_objects_follow(ssh_box, work):
 
     work.commit({"data/0": noise(100 * KIB, 1002)})
     assert bytes_sent(ssh_box, work) < 120 * KIB
+    work.git("checkout", "-q", "main")
+    work.commit({"moved-on": "x"})
+    work.git("rebase", "-q", "main", "feature")
+    assert bytes_sent(ssh_box, work) < 50 * KIB
     work.git("checkout", "-q", "main")
     ssh_box.run("true", cwd=work)
     ssh_box.kill_link()
