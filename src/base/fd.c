@@ -146,6 +146,12 @@ fd_accept(int listener)
     return prepare_socket(accept(listener, NULL, NULL));
 }
 
+gint64
+earliest(gint64 a, gint64 b)
+{
+    return a == 0 || b == 0 ? MAX(a, b) : MIN(a, b);
+}
+
 int
 fd_timeout_until(gint64 deadline)
 {

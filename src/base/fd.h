@@ -23,6 +23,8 @@ int fd_accept(int listener);
 
 /* The poll(2) timeout that ends at a monotonic @deadline; 0 stands for no deadline. */
 int fd_timeout_until(gint64 deadline);
+/* The sooner of two such deadlines. */
+gint64 earliest(gint64 a, gint64 b);
 /* Waits for @events on @fd; FALSE once @deadline has passed. */
 gboolean fd_wait(int fd, short events, gint64 deadline);
 

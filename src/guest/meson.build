@@ -1,1 +1,21 @@
-guest_sources += files()
+guest_sources += files(
+  'aside.c',
+  'background.c',
+  'daemon.c',
+  'diagnose.c',
+  'execution.c',
+  'guest.c',
+  'launch.c',
+  'parts.c',
+  'place.c',
+  'processes.c',
+  'relay.c',
+  'runs.c',
+  'services.c',
+  'setup.c',
+  'spool.c',
+  'store.c',
+  'sync.c',
+  'viewer.c',
+  'workspace.c',
+)

@@ -5,13 +5,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "base/fd.h"
 
 enum {
     FORMAT = 1,
     BATCH_SIZE = 256 * 1024,
-    /* The file is written afresh once it holds this many records beyond twice the tree's. */
+    /* The file is written afresh once it holds this many records beyond three times the tree's. */
     SLACK = 10000,
 };
 
@@ -154,17 +153,15 @@ append(Journal *journal)
 }
 
 gboolean
-journal_save(Journal *journal, GError **error)
+journal_write(Journal *journal)
 {
     Tree *tree = journal->tree;
     gboolean bloated =
-        journal->records + tree->unsaved->len > 2 * (gsize)tree->entries->len + SLACK;
+        journal->records + tree->unsaved->len > 3 * (gsize)tree->entries->len + SLACK;
 
     if (tree->unsaved->len == 0 && !journal->torn)
         return TRUE;
     journal->torn = !(journal->torn || bloated ? rewrite(journal) : append(journal));
-    if (journal->torn)
-        error_set_errno(error, ERROR_SYNC, "cannot write %s", journal->path);
-    tree_sweep(tree);
+    tree_mark_saved(tree);
     return !journal->torn;
 }

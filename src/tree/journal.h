@@ -11,9 +11,8 @@ Journal *journal_open(const char *path, Tree *tree);
 void journal_free(Journal *journal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)
 
-/* Writes the unsaved entries and sweeps the tree, which frees entries. Does not wait for the disk.
- */
-gboolean journal_save(Journal *journal, GError **error);
+/* Writes the unsaved entries, without waiting for the disk. FALSE with errno set. */
+gboolean journal_write(Journal *journal);
 
 /* Calls @visit for each record of such a file, outdated ones too. FALSE if it is torn. */
 typedef void (*JournalVisitor)(const char *path, const Entry *record, gpointer data);

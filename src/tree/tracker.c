@@ -90,14 +90,13 @@ tracker_begin(Tracker *tracker, GError **error)
     return TRUE;
 }
 
-gboolean
-tracker_end(Tracker *tracker, GError **error)
+void
+tracker_end(Tracker *tracker)
 {
     fd_close(&tracker->root_fd);
     if (tracker->journal)
-        return journal_save(tracker->journal, error);
+        journal_write(tracker->journal);
     tree_sweep(tracker->tree);
-    return TRUE;
 }
 
 GPtrArray *

@@ -28,8 +28,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tracker, tracker_free)
 
 /* Opens the root and collects what the watcher saw. */
 gboolean tracker_begin(Tracker *tracker, GError **error);
-/* Saves the tree, which frees entries, and closes the root. */
-gboolean tracker_end(Tracker *tracker, GError **error);
+/* Saves the tree if it can, sweeps it, which frees entries, and closes the root. */
+void tracker_end(Tracker *tracker);
 
 void tracker_touch_all(Tracker *tracker);
 gboolean tracker_all_touched(const Tracker *tracker);

@@ -1,6 +1,7 @@
 #include "tree/tree.h"
 
 #include "tree/path.h"
+#include "tree/rules.h"
 
 Kind
 kind_of(const struct stat *info)
@@ -64,12 +65,16 @@ tree_new(void)
     tree->linked = g_hash_table_new(NULL, NULL);
     tree->directories = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     tree->unsaved = g_ptr_array_new();
+    tree->empty = g_hash_table_new(NULL, NULL);
+    tree->parts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return tree;
 }
 
 void
 tree_free(Tree *tree)
 {
+    g_hash_table_unref(tree->parts);
+    g_hash_table_unref(tree->empty);
     g_ptr_array_unref(tree->unsaved);
     g_hash_table_unref(tree->directories);
     g_hash_table_unref(tree->linked);
@@ -167,8 +172,17 @@ tree_set_synced(Tree *tree, Entry *entry, Version version)
 
     if (same_bits(entry->synced, version))
         return;
-    tree->digest = hash_subtract(tree->digest, member_hash(entry->path, entry->synced));
-    tree->digest = hash_add(tree->digest, member_hash(entry->path, version));
+
+    Hash difference =
+        hash_subtract(member_hash(entry->path, version), member_hash(entry->path, entry->synced));
+    GHashTableIter iter;
+    gpointer glob, part;
+    tree->digest = hash_add(tree->digest, difference);
+    g_hash_table_iter_init(&iter, tree->parts);
+    while (g_hash_table_iter_next(&iter, &glob, &part)) {
+        if (glob_covers(glob, entry->path))
+            *(Hash *)part = hash_add(*(Hash *)part, difference);
+    }
     if (step != 0)
         count_in_parent(tree, entry->path, step);
     entry->synced = version;
@@ -196,16 +210,37 @@ remove_entry(Tree *tree, Entry *entry)
     g_ptr_array_remove_index_fast(tree->entries, entry->index);
 }
 
+static gboolean
+is_empty(const Entry *entry)
+{
+    return entry->current.kind == KIND_NONE && entry->synced.kind == KIND_NONE;
+}
+
 void
-tree_sweep(Tree *tree)
+tree_mark_saved(Tree *tree)
 {
     for (guint i = 0; i < tree->unsaved->len; i++) {
         Entry *entry = tree->unsaved->pdata[i];
         entry->unsaved = FALSE;
-        if (entry->current.kind == KIND_NONE && entry->synced.kind == KIND_NONE)
-            remove_entry(tree, entry);
+        if (is_empty(entry))
+            g_hash_table_add(tree->empty, entry);
     }
     g_ptr_array_set_size(tree->unsaved, 0);
+}
+
+void
+tree_sweep(Tree *tree)
+{
+    GHashTableIter iter;
+    gpointer entry;
+
+    tree_mark_saved(tree);
+    g_hash_table_iter_init(&iter, tree->empty);
+    while (g_hash_table_iter_next(&iter, &entry, NULL)) {
+        if (is_empty(entry))
+            remove_entry(tree, entry);
+    }
+    g_hash_table_remove_all(tree->empty);
 }
 
 static int
@@ -248,4 +283,21 @@ tree_current_digest(const Tree *tree)
         digest = hash_add(digest, member_hash(entry->path, entry->current));
     }
     return digest;
+}
+
+Hash
+tree_digest_of(Tree *tree, const char *glob)
+{
+    Hash *part = g_hash_table_lookup(tree->parts, glob);
+
+    if (part)
+        return *part;
+    part = g_new0(Hash, 1);
+    for (guint i = 0; i < tree->entries->len; i++) {
+        const Entry *entry = tree->entries->pdata[i];
+        if (glob_covers(glob, entry->path))
+            *part = hash_add(*part, member_hash(entry->path, entry->synced));
+    }
+    g_hash_table_insert(tree->parts, g_strdup(glob), part);
+    return *part;
 }

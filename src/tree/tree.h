@@ -39,7 +39,9 @@ typedef struct {
     GHashTable *linked;      /* entries with several hard links, which a watcher cannot vouch for */
     GHashTable *directories; /* path -> how many synced entries and directories it holds */
     GPtrArray *unsaved;      /* entries that the journal has not seen as they are */
+    GHashTable *empty;       /* saved entries that the next sweep may free */
     Hash digest;             /* of all synced versions */
+    GHashTable *parts;       /* glob -> the same for the paths that it covers */
 } Tree;
 
 Kind kind_of(const struct stat *info);
@@ -60,11 +62,14 @@ void tree_set_current(Tree *tree, Entry *entry, Version version);
 void tree_set_synced(Tree *tree, Entry *entry, Version version);
 void tree_set_stamp(Tree *tree, Entry *entry, Stamp stamp, gboolean racy);
 
-/* Marks every entry as saved, and frees those that have neither version. */
+void tree_mark_saved(Tree *tree);
+/* Also frees the entries that have neither version. */
 void tree_sweep(Tree *tree);
 
 /* The changed entries, in the order of their paths. */
 GPtrArray *tree_changes(const Tree *tree);
 /* The digest that the tree has once its changes are synced. */
 Hash tree_current_digest(const Tree *tree);
+/* The digest of the synced paths that @glob covers. Kept up to date once it has been asked for. */
+Hash tree_digest_of(Tree *tree, const char *glob);
 void entries_sort(GPtrArray *entries);

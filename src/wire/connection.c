@@ -370,3 +370,9 @@ connection_wait(Connection *connection)
     while (!connection->lost)
         g_cond_wait(&connection->changed, &connection->lock);
 }
+
+Connection *
+channel_connection(const Channel *channel)
+{
+    return channel->connection;
+}

@@ -37,3 +37,6 @@ gboolean connection_is_alive(Connection *connection);
 void connection_close(Connection *connection);
 /* Returns when the connection has ended. */
 void connection_wait(Connection *connection);
+
+/* Lives at least as long as @channel. */
+Connection *channel_connection(const Channel *channel);

@@ -6,6 +6,11 @@ enum {
     PROTOCOL_VERSION = 1,
 };
 
+/* The lines of text that come before the first frame. */
+#define LINE_UPLOAD "crabbox-upload"
+#define LINE_ERROR "crabbox-error"
+#define LINE_READY "crabbox-ready"
+
 typedef enum {
     /* Any service */
     MESSAGE_REQUEST = 1, /* opens a channel */
@@ -39,3 +44,10 @@ typedef enum {
     /* The git mirror numbers its own from here. */
     MESSAGE_GIT = 48,
 } MessageType;
+
+/* What a MESSAGE_PART is made of. */
+enum {
+    PART_BYTES,
+    PART_END,
+    PART_CHUNK, /* plus the index of a chunk that the box offered */
+};

@@ -1,0 +1,291 @@
+#include "guest/runs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "guest/guest.h"
+#include "guest/processes.h"
+#include "tree/path.h"
+
+#define RUNS "runs"
+#define OUTPUT_SUFFIX ".output"
+#define MAX_KEPT_BYTES ((guint64)1024 * 1024 * 1024)
+
+enum {
+    MAX_KEPT = 200,
+};
+
+typedef struct {
+    Run run;
+    int references;
+} Counted;
+
+static GMutex lock;
+static GHashTable *live; /* id -> Run */
+
+static char *
+record_path(const char *id, const char *suffix)
+{
+    return g_strconcat(RUNS "/", id, suffix, NULL);
+}
+
+static Fields *
+read_record(const char *id)
+{
+    g_autofree char *path = record_path(id, "");
+    char *bytes;
+    gsize size;
+
+    return g_file_get_contents(path, &bytes, &size, NULL)
+               ? g_byte_array_new_take((guint8 *)bytes, size)
+               : NULL;
+}
+
+/* A full disk must not keep a command from running: it may be the one that frees the space. */
+static void
+add_to_record(const char *id, const Fields *fields)
+{
+    g_autofree char *path = record_path(id, "");
+    autofd int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+
+    fd_write_all(fd, fields->data, fields->len);
+}
+
+static void
+remove_record(const char *id)
+{
+    g_autofree char *record = record_path(id, "");
+    g_autofree char *output = record_path(id, OUTPUT_SUFFIX);
+
+    unlink(output);
+    unlink(record);
+}
+
+static Run *
+run_new(const char *id)
+{
+    Counted *counted = g_new0(Counted, 1);
+    Run *run = &counted->run;
+    g_autofree char *output = record_path(id, OUTPUT_SUFFIX);
+
+    counted->references = 1;
+    run->id = g_strdup(id);
+    run->spool = spool_open(output);
+    run->viewers = g_ptr_array_new();
+    run->input = g_byte_array_new();
+    wake_init(&run->wake);
+    g_hash_table_insert(live, run->id, run);
+    return run;
+}
+
+static Fields *
+result_of(const Fields *record)
+{
+    Fields *result = fields_nested(record, "result");
+
+    if (!result) {
+        result = fields_new();
+        fields_add_number(result, "status", ERROR_REMOTE);
+        fields_add(result, "cause", "box");
+        fields_add(result, "why",
+                   "the box's guest process was killed while the command ran, so its result is "
+                   "unknown; it was not started again");
+    }
+    return result;
+}
+
+static Run *
+find(const char *id)
+{
+    Run *run = g_hash_table_lookup(live, id);
+    g_autoptr(Fields) record = run ? NULL : read_record(id);
+
+    if (run) {
+        ((Counted *)run)->references++;
+    } else if (record) {
+        run = run_new(id);
+        run->result = result_of(record);
+        run->detached = fields_flag(record, "detached");
+    }
+    return run;
+}
+
+static gboolean
+check_id(const char *id, GError **error)
+{
+    return (id && *id && !id[strspn(id, G_CSET_a_2_z G_CSET_DIGITS "_")]) ||
+           fail_malformed(error, "run id");
+}
+
+Run *
+runs_find(const char *id, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+    if (!check_id(id, error))
+        return NULL;
+    Run *run = find(id);
+    if (!run)
+        error_set(error, ERROR_NOT_FOUND, "the box does not have the run %s any more", id);
+    return run;
+}
+
+Run *
+runs_claim(const char *id, gboolean *fresh, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    g_autoptr(Fields) nothing = fields_new();
+
+    if (!check_id(id, error))
+        return NULL;
+    Run *run = find(id);
+    *fresh = !run;
+    if (*fresh)
+        add_to_record(id, nothing);
+    return run ?: run_new(id);
+}
+
+Run *
+run_ref(Run *run)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+    ((Counted *)run)->references++;
+    return run;
+}
+
+void
+run_unref(Run *run)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+    if (--((Counted *)run)->references > 0)
+        return;
+    if (run->delivered) {
+        remove_record(run->id);
+    } else {
+        g_autoptr(Fields) record = fields_new();
+        fields_add_nested(record, "result", run->result);
+        fields_add_number(record, "detached", run->detached);
+        spool_flush(run->spool);
+        add_to_record(run->id, record);
+    }
+    g_hash_table_remove(live, run->id);
+    g_clear_pointer(&run->result, g_byte_array_unref);
+    g_clear_pointer(&run->new_size, g_byte_array_unref);
+    g_byte_array_unref(run->input);
+    g_ptr_array_unref(run->viewers);
+    spool_free(run->spool);
+    wake_clear(&run->wake);
+    g_free(run->workdir);
+    g_free(run->id);
+    g_free(run);
+}
+
+void
+run_wake_viewers(const Run *run)
+{
+    for (guint i = 0; i < run->viewers->len; i++)
+        wake_signal(run->viewers->pdata[i]);
+}
+
+void
+run_record_process(const Run *run, GPid pid)
+{
+    g_autoptr(Fields) process = fields_new();
+    g_autoptr(Fields) record = fields_new();
+
+    fields_add_number(process, "pid", pid);
+    fields_add_number(process, "birth", process_birth(pid));
+    fields_add_nested(record, "process", process);
+    add_to_record(run->id, record);
+}
+
+void
+run_finish(Run *run, Fields *result)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
+
+    g_atomic_pointer_set(&run->result, result);
+    run_wake_viewers(run);
+}
+
+guint
+runs_count(void)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    GHashTableIter iter;
+    gpointer run;
+    guint count = 0;
+
+    g_hash_table_iter_init(&iter, live);
+    while (g_hash_table_iter_next(&iter, NULL, &run))
+        count += !g_atomic_pointer_get(&((Run *)run)->result);
+    return count;
+}
+
+static GPtrArray *
+recorded_ids(void)
+{
+    GPtrArray *names = fs_list(AT_FDCWD, RUNS) ?: g_ptr_array_new();
+
+    for (guint i = names->len; i-- > 0;) {
+        if (strchr(names->pdata[i], '.'))
+            g_ptr_array_remove_index_fast(names, i);
+    }
+    return names;
+}
+
+void
+runs_recover(void)
+{
+    g_autoptr(GPtrArray) ids = recorded_ids();
+
+    live = g_hash_table_new(g_str_hash, g_str_equal);
+    mkdir(RUNS, 0700);
+    for (guint i = 0; i < ids->len; i++) {
+        g_autoptr(Fields) record = read_record(ids->pdata[i]);
+        g_autoptr(GPtrArray) processes = record ? fields_nested_list(record, "process") : NULL;
+
+        for (guint p = 0; processes && p < processes->len; p++) {
+            GPid pid = (GPid)fields_number(processes->pdata[p], "pid");
+            gint64 birth = fields_number(processes->pdata[p], "birth");
+            if (pid > 1 && birth && process_birth(pid) == birth)
+                kill(-pid, SIGKILL);
+        }
+    }
+}
+
+static int
+newest_first(gconstpointer a, gconstpointer b)
+{
+    g_autofree char *first = record_path(*(char *const *)a, "");
+    g_autofree char *second = record_path(*(char *const *)b, "");
+    struct stat one = { 0 }, other = { 0 };
+
+    stat(first, &one);
+    stat(second, &other);
+    return (one.st_mtime < other.st_mtime) - (one.st_mtime > other.st_mtime);
+}
+
+void
+runs_trim(void)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    g_autoptr(GPtrArray) ids = recorded_ids();
+    guint64 total = 0;
+
+    g_ptr_array_sort(ids, newest_first);
+    for (guint i = 0; i < ids->len; i++) {
+        g_autofree char *output = record_path(ids->pdata[i], OUTPUT_SUFFIX);
+        struct stat info;
+
+        total += stat(output, &info) == 0 ? (guint64)info.st_blocks * 512 : 0;
+        if ((i >= MAX_KEPT || total > MAX_KEPT_BYTES) &&
+            !g_hash_table_contains(live, ids->pdata[i]))
+            remove_record(ids->pdata[i]);
+    }
+}

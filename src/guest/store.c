@@ -1,0 +1,212 @@
+#include "guest/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "base/platform.h"
+#include "guest/guest.h"
+#include "tree/path.h"
+
+#define STORE "store"
+#define MAX_BYTES ((guint64)1024 * 1024 * 1024)
+
+enum {
+    /* Each file also counts for a block, which limits how many there can be. */
+    FILE_COST = 4096,
+    MAX_NEIGHBOURS = 8,
+};
+
+/* What may be added before the store must be measured again. */
+static gssize room;
+
+typedef struct {
+    char *path;
+    gint64 time;
+    guint64 size;
+} Dated;
+
+static void
+clear_dated(gpointer dated)
+{
+    g_free(((Dated *)dated)->path);
+}
+
+static int
+newest_first(gconstpointer a, gconstpointer b)
+{
+    gint64 first = ((const Dated *)a)->time, second = ((const Dated *)b)->time;
+
+    return (first < second) - (first > second);
+}
+
+/* Adds each <directory>/<any name>/<tail> that exists and is this account's. */
+static void
+add_dated(GArray *list, const char *directory, const char *tail)
+{
+    g_autoptr(GPtrArray) names = fs_list(AT_FDCWD, directory);
+    struct stat info;
+
+    for (guint i = 0; names && i < names->len; i++) {
+        g_autofree char *path = g_build_filename(directory, names->pdata[i], tail, NULL);
+        if (lstat(path, &info) == 0 && info.st_uid == geteuid()) {
+            Dated dated = { g_steal_pointer(&path), platform_ctime(&info), info.st_size };
+            g_array_append_val(list, dated);
+        }
+    }
+}
+
+static GArray *
+dated_list_new(void)
+{
+    GArray *list = g_array_new(FALSE, FALSE, sizeof(Dated));
+
+    g_array_set_clear_func(list, clear_dated);
+    return list;
+}
+
+void
+store_keep(int dir, const char *name, Hash hash, guint64 size)
+{
+    g_autofree char *path = path_join(STORE, hash_hex(hash).text);
+
+    if (size > MAX_BYTES / 2)
+        return;
+    if (linkat(dir, name, AT_FDCWD, path, 0) < 0 && errno == ENOENT && mkdir(STORE, 0700) == 0)
+        linkat(dir, name, AT_FDCWD, path, 0);
+    g_atomic_pointer_add(&room, -(gssize)(size + FILE_COST));
+}
+
+void
+store_trim(void)
+{
+    g_autoptr(GArray) files = dated_list_new();
+    guint64 total = 0;
+
+    if ((gssize)g_atomic_pointer_get(&room) >= 0)
+        return;
+    add_dated(files, STORE, NULL);
+    g_array_sort(files, newest_first);
+    for (guint i = 0; i < files->len; i++) {
+        const Dated *file = &g_array_index(files, Dated, i);
+        if (total + file->size + FILE_COST > MAX_BYTES - MAX_BYTES / 8)
+            unlink(file->path);
+        else
+            total += file->size + FILE_COST;
+    }
+    g_atomic_pointer_set(&room, (gssize)(MAX_BYTES - total));
+}
+
+void
+store_empty(void)
+{
+    fs_remove_tree(AT_FDCWD, STORE, NULL);
+}
+
+/* The journals of this account's workspaces, the latest first. Boxes on the laptop itself keep to
+ * their own: copying from the checkout is as quick. */
+static GArray *
+list_journals(void)
+{
+    g_autofree char *work_root = g_path_get_dirname(guest.box);
+    g_autoptr(GArray) boxes = dated_list_new();
+    GArray *journals = dated_list_new();
+
+    add_dated(boxes, work_root, GUEST_DIR "/workspaces");
+    for (guint i = 0; i < boxes->len; i++) {
+        const char *path = g_array_index(boxes, Dated, i).path;
+        if (!guest.local || path_is_within(path, guest.box))
+            add_dated(journals, path, "tree");
+    }
+    g_array_sort(journals, newest_first);
+    g_array_set_size(journals, MIN(journals->len, MAX_NEIGHBOURS));
+    return journals;
+}
+
+typedef struct {
+    GHashTable *wanted;
+    GHashTable *found; /* path -> hash, for the journal being read */
+} Search;
+
+static void
+consider(const char *path, const Entry *record, gpointer data)
+{
+    Search *search = data;
+    gpointer hash, source;
+
+    if (record->current.kind != KIND_NONE && record->current.kind != KIND_LINK &&
+        g_hash_table_lookup_extended(search->wanted, &record->current.hash, &hash, &source) &&
+        !source)
+        g_hash_table_insert(search->found, g_strdup(path), hash);
+    else if (g_hash_table_size(search->found) > 0)
+        g_hash_table_remove(search->found, path);
+}
+
+/* Returns how many it found. @journal is <box>/.crabbox/workspaces/<name>/tree. */
+static guint
+find_in_workspace(const char *journal, GHashTable *wanted)
+{
+    g_autofree char *meta = g_path_get_dirname(journal);
+    g_autofree char *box = g_canonicalize_filename("../../..", meta);
+    g_autoptr(GHashTable) found = path_set_new();
+    Search search = { wanted, found };
+    GHashTableIter iter;
+    gpointer path, hash;
+    guint count = 0;
+
+    journal_visit(journal, consider, &search);
+    g_hash_table_iter_init(&iter, found);
+    while (g_hash_table_iter_next(&iter, &path, &hash)) {
+        count += !g_hash_table_lookup(wanted, hash);
+        g_hash_table_insert(wanted, hash, g_build_filename(box, path_name(meta), path, NULL));
+    }
+    return count;
+}
+
+/* Returns how many it found. */
+static guint
+find_by_name(const char *directory, GHashTable *wanted)
+{
+    autofd int dir = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    GHashTableIter iter;
+    gpointer hash, source;
+    guint count = 0;
+
+    g_hash_table_iter_init(&iter, wanted);
+    while (dir >= 0 && g_hash_table_iter_next(&iter, &hash, &source)) {
+        HashHex name = hash_hex(*(Hash *)hash);
+        if (!source && faccessat(dir, name.text, F_OK, 0) == 0) {
+            g_hash_table_iter_replace(&iter, path_join(directory, name.text));
+            count++;
+        }
+    }
+    return count;
+}
+
+void
+store_find(const Workspace *workspace, GHashTable *wanted)
+{
+    guint missing = g_hash_table_size(wanted) - find_by_name(STORE, wanted);
+
+    if (missing > 0)
+        missing -= find_by_name(workspace->aside->files, wanted);
+    if (missing == 0)
+        return;
+
+    g_autoptr(GArray) journals = list_journals();
+    for (guint i = 0; missing > 0 && i < journals->len; i++)
+        missing -= find_in_workspace(g_array_index(journals, Dated, i).path, wanted);
+}
+
+gboolean
+store_may_help(const Workspace *workspace)
+{
+    g_autoptr(GArray) journals = list_journals();
+
+    for (guint i = 0; i < journals->len; i++) {
+        if (!path_is_within(g_array_index(journals, Dated, i).path, workspace->meta))
+            return TRUE;
+    }
+    return access(STORE, F_OK) == 0;
+}

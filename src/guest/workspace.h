@@ -1,0 +1,44 @@
+/* One checkout's directory on the box. Its own files are in <box>/.crabbox/workspaces/<name>. */
+#pragma once
+
+#include "guest/aside.h"
+#include "tree/tracker.h"
+
+typedef struct {
+    char *name, *root, *meta;
+    char *key; /* names the checkout; under the guest's lock */
+
+    GMutex lock; /* held by a sync from start to finish; guards these: */
+    Tracker *tracker;
+    Aside *aside;
+    gint64 audited_at;
+
+    GMutex holds_lock;
+    GCond released;
+    GPtrArray *holds;
+    gint64 used_at;
+
+    GMutex setup_lock; /* one run at a time goes through the setup steps */
+} Workspace;
+
+/* Finds or makes the workspace of the request's `workspace` key. */
+Workspace *workspace_open(const Fields *request, GError **error);
+gboolean workspace_make_root(const Workspace *workspace, GError **error);
+
+/* With the lock held: begins the tracker, whose changed entries are then what commands changed. */
+gboolean workspace_refresh(Workspace *workspace, GError **error);
+
+/* Catches up with what the last commands did, so that the next sync need not. */
+void workspace_tidy(Workspace *workspace);
+
+/* While one exists, a sync that would change the workspace waits. */
+typedef struct Hold Hold;
+
+/* With the lock held. @holder is a run id, or words that stand in for one. */
+Hold *workspace_hold(Workspace *workspace, const char *holder);
+Hold *hold_ref(Hold *hold);
+void hold_unref(Hold *hold);
+
+GStrv workspace_holders(Workspace *workspace);
+/* Whether none is left, after waiting for that until the monotonic @deadline at most. */
+gboolean workspace_await_release(Workspace *workspace, gint64 deadline);
