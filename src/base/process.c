@@ -129,13 +129,30 @@ has_exited(GPid pid)
     return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid != 0;
 }
 
+static gboolean
+exits_within(GPid pid, gint64 ms)
+{
+    gint64 deadline = g_get_monotonic_time() + ms * 1000;
+
+    while (!has_exited(pid) && g_get_monotonic_time() < deadline)
+        g_usleep(G_TIME_SPAN_MILLISECOND);
+    return has_exited(pid);
+}
+
 static void
 terminate(GPid pid, gboolean whole_group)
 {
     kill(whole_group ? -pid : pid, SIGTERM);
-    for (int waited = 0; waited < TERM_GRACE_MS && !has_exited(pid); waited += 10)
-        g_usleep(10 * G_TIME_SPAN_MILLISECOND);
+    exits_within(pid, TERM_GRACE_MS);
     kill(whole_group ? -pid : pid, SIGKILL);
+}
+
+int
+process_end(GPid pid, gint64 grace_ms)
+{
+    if (!exits_within(pid, grace_ms))
+        terminate(pid, TRUE);
+    return process_wait(pid);
 }
 
 /* Moves what is ready between @capture and the child's three pipes; FALSE if nothing was. */
@@ -196,7 +213,7 @@ gboolean
 process_run(const Spawn *spawn, Capture *capture, GError **error)
 {
     int in[2] = { -1, -1 }, out[2] = { -1, -1 }, err[2] = { -1, -1 };
-    Redirect redirects[MAX_REDIRECTS];
+    Redirect redirects[MAX_REDIRECTS] = { 0 };
     Spawn piped = *spawn;
     GPid pid = -1;
 

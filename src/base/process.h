@@ -26,6 +26,9 @@ typedef struct {
 GPid process_start(const Spawn *spawn, GError **error);
 /* Returns the exit code, or 128 plus the signal that ended it. */
 int process_wait(GPid pid);
+/* The same for a process with its own session, which is ended if it is still there after @grace_ms.
+ */
+int process_end(GPid pid, gint64 grace_ms);
 
 /* What process_run() feeds a program, and what it gets back. Zero is a fine value for each. */
 typedef struct {

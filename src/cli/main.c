@@ -7,6 +7,9 @@
 #include "base/note.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "lease/db.h"
+#include "link/askpass.h"
+#include "link/server.h"
 
 /* Were one of them closed, the next file that we open would be given our output. */
 static void
@@ -26,7 +29,13 @@ main(int argc, char **argv)
     (void)signal(SIGPIPE, SIG_IGN);
     open_standard_descriptors();
 
-    int code = command_dispatch((const char *const *)argv + MIN(argc, 1), &error);
+    const char *const *args = (const char *const *)argv + MIN(argc, 1);
+    if (askpass_wanted(args))
+        return askpass_main(args[0]);
+    if (g_strcmp0(args[0], LINK_COMMAND) == 0)
+        return link_server_main(args + 1, db_keep_warm);
+
+    int code = command_dispatch(args, &error);
     /* A reader that has seen enough, such as head, is no failure; a full disk is. */
     if (fflush(stdout) != 0 && errno != EPIPE && !error)
         error_set_errno(&error, ERROR_FAILED, "cannot write the output");

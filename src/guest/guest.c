@@ -7,8 +7,8 @@
 #include "base/platform.h"
 #include "guest/modes.h"
 #include "guest/processes.h"
+#include "guest/reuse.h"
 #include "guest/runs.h"
-#include "guest/store.h"
 
 /* Long enough to stay out of the way of a burst of runs. */
 #define TIDY_DELAY (300 * G_TIME_SPAN_MILLISECOND)
@@ -64,7 +64,7 @@ tidy(void)
     g_mutex_unlock(&guest.lock);
     for (guint i = 0; i < workspaces->len; i++)
         workspace_tidy(workspaces->pdata[i]);
-    store_trim();
+    reuse_trim();
     runs_trim();
     platform_trim_memory();
 }

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "guest/diagnose.h"
 #include "guest/guest.h"
-#include "guest/store.h"
+#include "guest/reuse.h"
 #include "tree/parallel.h"
 #include "tree/path.h"
 #include "tree/scan.h"
@@ -70,7 +70,7 @@ fail_unwritable(const Placer *placer, const char *path, GError **error)
     g_autofree char *full = diagnose_disk_text(placer->workspace->root);
     /* What is half written or only kept for reuse must not be what fills it. */
     fs_remove_tree(AT_FDCWD, placer->staging, NULL);
-    store_empty();
+    reuse_empty();
     return fail(error, ERROR_SYNC, "cannot write %s: %s", name, full);
 }
 
@@ -177,7 +177,7 @@ save_old(Placer *placer, const Step *step, int dir, const struct stat *info, Ver
 
     if (version_equal(found, step->base)) {
         if (found.kind != KIND_NONE && found.kind != KIND_LINK && info->st_nlink == 1)
-            store_keep(dir, path_name(path), found.hash, info->st_size);
+            reuse_keep(dir, path_name(path), found.hash, info->st_size);
         return TRUE;
     }
     if (!version_is_known(step->base) || version_equal(found, step->change->version))
@@ -211,6 +211,8 @@ remove_path(Placer *placer, Step *step, Cursor *cursor)
     Version found = { 0 };
     struct stat info;
 
+    if (placer->keep_removed)
+        return step->done = TRUE;
     if (!cursor_stat(cursor, path, &info) && !errno_means_absent())
         return FALSE;
     /* What a command put in the place of the file is the box's own, unless it is a file again. */
@@ -318,7 +320,7 @@ find_sources(const Placer *placer, Step *steps, guint count)
             g_hash_table_insert(wanted, &steps[i].change->version.hash, NULL);
     }
     if (g_hash_table_size(wanted) > 0)
-        store_find(placer->workspace, wanted);
+        reuse_find(placer->workspace, wanted);
     for (guint i = 0; i < count; i++)
         steps[i].source = g_hash_table_lookup(wanted, &steps[i].change->version.hash);
     return wanted;
@@ -368,7 +370,8 @@ record_steps(const Placer *placer, const Step *steps, guint count)
             !step[-1].done)
             tracker_cover(tracker, step->entry);
     }
-    note_emptied(placer, steps, count);
+    if (!placer->keep_removed)
+        note_emptied(placer, steps, count);
 }
 
 static gboolean

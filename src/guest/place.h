@@ -20,6 +20,7 @@ typedef struct {
     char *staging;
     /* Nothing was in the workspace, so nothing can be looking, and files need no temporary name. */
     gboolean bare;
+    gboolean keep_removed; /* what the laptop removed stays, as the box's own */
 
     GMutex lock;
     GPtrArray *put_back;  /* paths at which the box's version was put aside */

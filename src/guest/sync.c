@@ -5,8 +5,8 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "guest/parts.h"
+#include "guest/reuse.h"
 #include "guest/setup.h"
-#include "guest/store.h"
 #include "tree/path.h"
 
 enum {
@@ -147,7 +147,7 @@ send_listing(Sync *sync, GError **error)
     g_autoptr(GPtrArray) staged = fs_list(AT_FDCWD, sync->placer.staging);
     fields_add_number(end, "bare",
                       sync->placer.bare && !(staged && staged->len > 0) &&
-                          !store_may_help(sync->workspace));
+                          !reuse_may_help(sync->workspace));
     return channel_send(sync->channel, MESSAGE_LISTING, records, error) &&
            channel_send(sync->channel, MESSAGE_END, end, error);
 }
@@ -286,6 +286,7 @@ take_flights(Call *call, Fields *first, GError **error)
     Outcome outcome;
 
     placer_init(&sync.placer, call->workspace);
+    sync.placer.keep_removed = fields_flag(first, "keep_removed");
     sync.assembler = assembler_new(&sync.placer);
     while ((outcome = take_flight(&sync, start, error)) == OUTCOME_MORE) {
         g_byte_array_unref(start);

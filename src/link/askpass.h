@@ -8,5 +8,5 @@
 GStrv askpass_arrange(GStrv environment, const char *terminal);
 
 /* Whether ssh started this process to ask; main() checks that before it reads its arguments. */
-gboolean askpass_wanted(void);
+gboolean askpass_wanted(const char *const *args);
 int askpass_main(const char *prompt);

@@ -26,7 +26,8 @@ gboolean link_client_is_connected(LinkClient *client);
 /* Limits the wait for a connection, and for the reply to a call. 0 restores the default. */
 void link_client_set_timeout(LinkClient *client, gint64 timeout_ms);
 
-/* Opens a channel to a service, connecting first if need be. After ERROR_LOST, call it again. */
+/* Opens a channel to a service, connecting first if need be. After ERROR_LOST, call it again.
+ * A request for a workspace is wrapped for the link: see run/workspace.h. */
 Channel *link_client_open(LinkClient *client, const Fields *request, GError **error);
 
 /* For a service with one reply. Asks once more if the connection turns out to be dead, so the
@@ -41,3 +42,6 @@ gboolean link_client_set_will(LinkClient *client, const char *const *args, GErro
 
 /* Ends the link, if one runs, and with it the connection. With @forget, its caches go too. */
 void link_client_shut_down(LinkClient *client, gboolean forget);
+
+/* Asks the link itself: no connection is made, and the reply is the caller's to wait for. */
+Channel *link_client_open_here(LinkClient *client, const Fields *request, GError **error);

@@ -1,1 +1,13 @@
-client_sources += files()
+client_sources += files(
+  'address.c',
+  'askpass.c',
+  'bootstrap.c',
+  'client.c',
+  'content.c',
+  'dial.c',
+  'endpoint.c',
+  'server.c',
+  'services.c',
+  'sync.c',
+  'worktree.c',
+)

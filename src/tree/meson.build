@@ -13,6 +13,7 @@ shared_sources += files(
   'watcher.c',
 )
 client_sources += files(
+  'limits.c',
   'manifest.c',
   'repository.c',
 )

@@ -1,4 +1,4 @@
-#include "guest/store.h"
+#include "guest/reuse.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -67,7 +67,7 @@ dated_list_new(void)
 }
 
 void
-store_keep(int dir, const char *name, Hash hash, guint64 size)
+reuse_keep(int dir, const char *name, Hash hash, guint64 size)
 {
     g_autofree char *path = path_join(STORE, hash_hex(hash).text);
 
@@ -79,7 +79,7 @@ store_keep(int dir, const char *name, Hash hash, guint64 size)
 }
 
 void
-store_trim(void)
+reuse_trim(void)
 {
     g_autoptr(GArray) files = dated_list_new();
     guint64 total = 0;
@@ -99,7 +99,7 @@ store_trim(void)
 }
 
 void
-store_empty(void)
+reuse_empty(void)
 {
     fs_remove_tree(AT_FDCWD, STORE, NULL);
 }
@@ -185,7 +185,7 @@ find_by_name(const char *directory, GHashTable *wanted)
 }
 
 void
-store_find(const Workspace *workspace, GHashTable *wanted)
+reuse_find(const Workspace *workspace, GHashTable *wanted)
 {
     guint missing = g_hash_table_size(wanted) - find_by_name(STORE, wanted);
 
@@ -200,7 +200,7 @@ store_find(const Workspace *workspace, GHashTable *wanted)
 }
 
 gboolean
-store_may_help(const Workspace *workspace)
+reuse_may_help(const Workspace *workspace)
 {
     g_autoptr(GArray) journals = list_journals();
 

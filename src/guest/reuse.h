@@ -6,14 +6,14 @@
 #include "guest/workspace.h"
 
 /* Keeps the file @name of @dir, which is about to be removed or replaced. Safe for threads. */
-void store_keep(int dir, const char *name, Hash hash, guint64 size);
+void reuse_keep(int dir, const char *name, Hash hash, guint64 size);
 
 /* @wanted maps hashes to NULL. Sets the path of a file for each that it can. */
-void store_find(const Workspace *workspace, GHashTable *wanted);
+void reuse_find(const Workspace *workspace, GHashTable *wanted);
 /* Whether that could find anything for an empty @workspace. */
-gboolean store_may_help(const Workspace *workspace);
+gboolean reuse_may_help(const Workspace *workspace);
 
 /* Brings the store back under its limits, if it may have passed them. */
-void store_trim(void);
+void reuse_trim(void);
 /* For a full disk. */
-void store_empty(void);
+void reuse_empty(void);

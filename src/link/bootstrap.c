@@ -1,0 +1,131 @@
+#include "link/bootstrap.h"
+
+#include "base/error.h"
+#include "base/paths.h"
+#include "base/platform.h"
+#include "tree/hash.h"
+#include "wire/messages.h"
+
+static const struct {
+    const char *name;
+    const char *machines; /* as a shell pattern for `uname -m` */
+} architectures[] = {
+    { "amd64", "x86_64|amd64" },
+    { "arm64", "aarch64|arm64" },
+};
+
+/* One compound command, so that sh has read all of it before `head` reads the guest. */
+static const char script_format[] =
+    "{\n"
+    "refuse() { printf '\\n" LINE_ERROR " %%s %%s\\n' \"$1\" \"$2\"; exit 1; }\n"
+    "dir=%s system=$(uname -s) machine=$(uname -m)\n"
+    "[ \"$system\" = Linux ] || refuse 2 \"the box runs $system, and a box must run Linux\"\n"
+    "case $machine in\n"
+    "%s"
+    "*) refuse 2 \"the box's architecture is $machine, and this crabbox has a guest for:%s\" ;;\n"
+    "esac\n"
+    "if ! [ -f \"$guest\" ]; then\n"
+    "  part=$guest.$$\n"
+    "  why=$({ umask 077; mkdir -p \"$dir\" && true >\"$part\"; } 2>&1) || case $why in\n"
+    "    *space*|*quota*) refuse 7 \"the box's disk is full at $dir; free some space there\" ;;\n"
+    "    *) refuse 7 \"cannot write the guest to $dir on the box: $why\" ;;\n"
+    "  esac\n"
+    "  printf '\\n" LINE_UPLOAD " %%s\\n' $arch\n"
+    "  head -c $size >\"$part\" && [ $(wc -c <\"$part\") = $size ] && chmod 700 \"$part\" &&\n"
+    "    mv \"$part\" \"$guest\" ||\n"
+    "    { rm -f \"$part\"; refuse 7 \"the box's disk is full at $dir; free some space there\"; }\n"
+    "fi\n"
+    "[ -x \"$guest\" ] && \"$guest\" check ||\n"
+    "  refuse 7 \"programs cannot run from $dir on the box; if that is mounted noexec, make it a "
+    "link to a directory that is not\"\n"
+    "exec \"$guest\" %s %s %s\n"
+    "}\n";
+
+struct Bootstrap {
+    GBytes *guests[G_N_ELEMENTS(architectures)];
+    char *script;
+};
+
+/* Beside this program in a build directory, and under libexec once installed. */
+static GBytes *
+load_guest(const char *architecture)
+{
+    g_autofree char *own = g_path_get_dirname(platform_self());
+    const char *const places[] = { ".", "../libexec/crabbox" };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *path =
+            g_strdup_printf("%s/%s/guest-linux-%s", own, places[i], architecture);
+        g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+        if (file)
+            return g_mapped_file_get_bytes(file);
+    }
+    return NULL;
+}
+
+static char *
+quote_directory(const Endpoint *endpoint)
+{
+    g_autofree char *local = paths_state("bin", NULL);
+    const char *path = endpoint->guest_dir ?: endpoint->local ? local : "~/.crabbox/bin";
+    gboolean in_home = g_str_has_prefix(path, "~/");
+    g_autofree char *quoted = g_shell_quote(in_home ? path + 1 : path);
+
+    return g_strconcat(in_home ? "\"$HOME\"" : "", quoted, NULL);
+}
+
+Bootstrap *
+bootstrap_new(const Endpoint *endpoint, const char *lease_id, GError **error)
+{
+    g_autoptr(Bootstrap) bootstrap = g_new0(Bootstrap, 1);
+    g_autoptr(GString) cases = g_string_new("");
+    g_autoptr(GString) names = g_string_new("");
+
+    for (gsize i = 0; i < G_N_ELEMENTS(architectures); i++) {
+        gsize size;
+        if (!(bootstrap->guests[i] = load_guest(architectures[i].name)))
+            continue;
+        const void *bytes = g_bytes_get_data(bootstrap->guests[i], &size);
+        g_string_append_printf(cases, "%s) arch=%s guest=$dir/guest-%.16s size=%zu ;;\n",
+                               architectures[i].machines, architectures[i].name,
+                               hash_hex(hash_bytes(bytes, size)).text, size);
+        g_string_append_printf(names, " %s", architectures[i].name);
+    }
+    if (names->len == 0) {
+        error_set(error, ERROR_FAILED, "%s has lost its guest-linux-* files; install it again",
+                  platform_self());
+        return NULL;
+    }
+    g_autofree char *directory = quote_directory(endpoint);
+    g_autofree char *work_root = g_shell_quote(endpoint->work_root ?: "");
+    g_autofree char *lease = g_shell_quote(lease_id);
+    bootstrap->script =
+        g_strdup_printf(script_format, directory, cases->str, names->str,
+                        endpoint->local ? "relay-local" : "relay", work_root, lease);
+    return g_steal_pointer(&bootstrap);
+}
+
+void
+bootstrap_free(Bootstrap *bootstrap)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(architectures); i++)
+        g_clear_pointer(&bootstrap->guests[i], g_bytes_unref);
+    g_free(bootstrap->script);
+    g_free(bootstrap);
+}
+
+GBytes *
+bootstrap_script(const Bootstrap *bootstrap)
+{
+    return g_bytes_new(bootstrap->script, strlen(bootstrap->script));
+}
+
+GBytes *
+bootstrap_guest(const Bootstrap *bootstrap, const char *architecture)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(architectures); i++) {
+        if (bootstrap->guests[i] && g_str_equal(architecture, architectures[i].name))
+            return g_bytes_ref(bootstrap->guests[i]);
+    }
+    return NULL;
+}

@@ -1,0 +1,183 @@
+#include "link/content.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "tree/chunks.h"
+#include "tree/parallel.h"
+#include "tree/scan.h"
+
+#define FIRST_REPORT (300 * G_TIME_SPAN_MILLISECOND)
+#define REPORT_INTERVAL (100 * G_TIME_SPAN_MILLISECOND)
+
+enum {
+    SLICE = 256,
+    /* Large enough that compression finds what files have in common. */
+    BATCH_SIZE = 1024 * 1024,
+};
+
+typedef struct {
+    Content *content;
+    const GPtrArray *entries;
+    GPtrArray *large;
+} Job;
+
+static gboolean
+advance(Content *content, guint64 files, guint64 bytes, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&content->lock);
+    gint64 now = g_get_monotonic_time();
+
+    content->files_sent += files;
+    content->bytes_sent += bytes;
+    if (now >= content->report_at) {
+        g_autofree char *done = text_size(content->bytes_sent);
+        g_autofree char *due = text_size(MAX(content->bytes_due, content->bytes_sent));
+        channel_notify(content->client, TRUE, "syncing: %s of %s", done, due);
+        content->report_at = now + REPORT_INTERVAL;
+    }
+    return !content->deadline || now < content->deadline ||
+           fail(error, ERROR_SYNC,
+                "the sync took longer than sync.timeout; run again and it goes on from here");
+}
+
+static void
+record(Content *content, Entry *entry, const Sample *sample)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&content->lock);
+
+    tree_record(content->tracker->tree, entry, sample);
+}
+
+static gboolean
+add_file(Job *job, Cursor *cursor, Entry *entry, GByteArray *batch, GByteArray *scratch,
+         GError **error)
+{
+    Sample sample = { 0 };
+
+    g_byte_array_set_size(scratch, 0);
+    /* The box may ask for any path, but gets only what is in the manifest. */
+    if (entry->listed && !sample_read(cursor, entry->path, &sample, scratch))
+        return fail_unreadable(error, entry->path);
+    if (!version_is_known(sample.version)) {
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&job->content->lock);
+        g_ptr_array_add(job->large, entry);
+        return TRUE;
+    }
+    record(job->content, entry, &sample);
+    put_text(batch, entry->path);
+    put_number(batch, sample.version.kind);
+    put_blob(batch, scratch->data, scratch->len);
+    return advance(job->content, 1, scratch->len, error);
+}
+
+static gboolean
+send_small(gpointer data, guint from, guint to, GError **error)
+{
+    Job *job = data;
+    g_auto(Cursor) cursor = cursor_at(job->content->tracker->root_fd);
+    g_autoptr(GByteArray) batch = g_byte_array_new();
+    g_autoptr(GByteArray) scratch = g_byte_array_new();
+
+    for (guint i = from; i < to; i++) {
+        if (!add_file(job, &cursor, job->entries->pdata[i], batch, scratch, error))
+            return FALSE;
+        if (batch->len >= BATCH_SIZE || (i + 1 == to && batch->len > 0)) {
+            if (!channel_send(job->content->box, MESSAGE_FILES, batch, error))
+                return FALSE;
+            g_byte_array_set_size(batch, 0);
+        }
+    }
+    return TRUE;
+}
+
+/* Maps the hashes in @offer, which it points into, to PART_CHUNK plus their index. */
+static GHashTable *
+index_offer(GBytes *offer)
+{
+    GHashTable *index = g_hash_table_new(hash_key_hash, hash_key_equal);
+    gsize size = 0;
+    const Hash *hashes = offer ? g_bytes_get_data(offer, &size) : NULL;
+
+    for (gsize i = 0; i < size / sizeof(Hash); i++)
+        g_hash_table_insert(index, (gpointer)&hashes[i], GSIZE_TO_POINTER(PART_CHUNK + i));
+    return index;
+}
+
+static void
+begin_part(GByteArray *part, const Entry *entry, const Sample *sample)
+{
+    g_byte_array_set_size(part, 0);
+    put_text(part, entry->path);
+    put_number(part, sample->version.kind == KIND_EXECUTABLE);
+}
+
+static gboolean
+send_parts(Content *content, Entry *entry, Sample *sample, GError **error)
+{
+    g_autoptr(GHashTable) offered = index_offer(g_hash_table_lookup(content->offers, entry));
+    g_autoptr(Chunker) chunker = chunker_new(sample->fd);
+    g_autoptr(Hasher) hasher = hasher_new();
+    g_autoptr(GByteArray) part = g_byte_array_new();
+    guint64 covered = 0;
+    Chunk chunk;
+
+    begin_part(part, entry, sample);
+    while (chunker_next(chunker, &chunk)) {
+        if (chunk.size == 0) {
+            put_number(part, PART_END);
+            put_hash(part, sample->version.hash = hasher_result(hasher));
+            record(content, entry, sample);
+            return channel_send(content->box, MESSAGE_PART, part, error) &&
+                   advance(content, 1, covered, error);
+        }
+        gsize known = GPOINTER_TO_SIZE(g_hash_table_lookup(offered, &chunk.hash));
+        hasher_add(hasher, chunk.data, chunk.size);
+        put_number(part, known ?: PART_BYTES);
+        if (!known)
+            put_blob(part, chunk.data, chunk.size);
+        /* By what it covers, not by its size, so that the box can work while we read. */
+        if ((covered += chunk.size) >= BATCH_SIZE) {
+            if (!channel_send(content->box, MESSAGE_PART, part, error) ||
+                !advance(content, 0, covered, error))
+                return FALSE;
+            begin_part(part, entry, sample);
+            covered = 0;
+        }
+    }
+    return fail_unreadable(error, entry->path);
+}
+
+static gboolean
+send_large(Content *content, Entry *entry, GError **error)
+{
+    g_auto(Cursor) cursor = cursor_at(content->tracker->root_fd);
+    Sample sample;
+
+    if (!sample_open(&cursor, entry->path, &sample, NULL))
+        return fail_unreadable(error, entry->path);
+
+    autofd int fd = sample.fd;
+    if (fd >= 0)
+        return send_parts(content, entry, &sample, error);
+    /* It has just become something else. The box's digest will differ, and a listing follow. */
+    record(content, entry, &sample);
+    return TRUE;
+}
+
+gboolean
+content_send(Content *content, const GPtrArray *entries, GError **error)
+{
+    g_autoptr(GPtrArray) large = g_ptr_array_new();
+    Job job = { content, entries, large };
+
+    content->report_at = content->report_at ?: g_get_monotonic_time() + FIRST_REPORT;
+    for (guint i = 0; i < entries->len; i++)
+        content->bytes_due += ((Entry *)entries->pdata[i])->stamp.size;
+    if (!parallel_for(entries->len, SLICE, send_small, &job, error))
+        return FALSE;
+    for (guint i = 0; i < large->len; i++) {
+        if (!send_large(content, large->pdata[i], error))
+            return FALSE;
+    }
+    return TRUE;
+}

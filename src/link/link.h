@@ -1,0 +1,32 @@
+/* The state of the link process, shared by its server and its services. */
+#pragma once
+
+#include "wire/connection.h"
+
+typedef struct {
+    const char *lease_id;
+    char *id; /* tells the guest which connections are this link's */
+    gboolean private;
+
+    GMutex connecting;
+    GMutex lock;
+    Connection *box; /* may have been lost */
+} Link;
+
+extern Link this_link;
+
+/* One connected command. */
+typedef struct {
+    GStrv environment;
+    Fields *will; /* under the link's lock */
+} Client;
+
+/* The connection to the box, or NULL if there is none that is alive. */
+Connection *link_box(void);
+
+/* Makes way for another link at once, and exits when the clients that it has are gone; with
+ * @promptly, after a moment even if they are not. */
+void link_retire(gboolean promptly);
+
+/* A ConnectionOptions.serve, whose data is the Client. */
+gboolean link_serve(Channel *channel, const Fields *request, gpointer data, GError **error);
