@@ -5,6 +5,7 @@ client_sources += files(
   'cmd_history.c',
   'cmd_lease.c',
   'cmd_manual.c',
+  'cmd_run.c',
   'cmd_status.c',
   'cmd_trust.c',
   'complete.c',
@@ -15,5 +16,6 @@ client_sources += files(
   'manual.c',
   'options.c',
   'refused.c',
+  'run_options.c',
   'table.c',
 )

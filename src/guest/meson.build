@@ -9,6 +9,7 @@ guest_sources += files(
   'parts.c',
   'place.c',
   'processes.c',
+  'pull.c',
   'relay.c',
   'reuse.c',
   'runs.c',

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "guest/guest.h"
+#include "guest/pull.h"
 #include "guest/runs.h"
 #include "guest/sync.h"
 #include "guest/viewer.h"
@@ -45,6 +46,7 @@ serve_hello(Call *call, GError **error)
     gint64 lifetime_ms = fields_number(call->request, "lifetime_ms");
 
     replace_connection(fields_get(call->request, "link"), channel_connection(call->channel));
+    cancel_abandoned(call->request);
     g_mutex_lock(&guest.lock);
     guest.expires_at = lifetime_ms ? g_get_monotonic_time() + lifetime_ms * 1000 : 0;
     guest.idle_limit_ms = fields_number(call->request, "idle_ms");
@@ -102,6 +104,7 @@ static const Service services[] = {
     { "stop", 0, serve_stop },
     { "workspace", ACTIVITY | WORKSPACE, serve_workspace },
     { "run", ACTIVITY | WORKSPACE | HOLD, serve_run },
+    { "pull", ACTIVITY | WORKSPACE | HOLD, serve_pull },
     { "attach", ACTIVITY, serve_attach },
     { "cancel", ACTIVITY, serve_cancel },
 };

@@ -120,16 +120,6 @@ receive_flight(Sync *sync, gboolean discard, GError **error)
 }
 
 static gboolean
-send_if_full(Sync *sync, MessageType type, GByteArray *records, gsize limit, GError **error)
-{
-    gboolean sent = records->len <= limit || channel_send(sync->channel, type, records, error);
-
-    if (records->len > limit)
-        g_byte_array_set_size(records, 0);
-    return sent;
-}
-
-static gboolean
 send_listing(Sync *sync, GError **error)
 {
     g_autoptr(GByteArray) records = g_byte_array_new();
@@ -141,7 +131,7 @@ send_listing(Sync *sync, GError **error)
             continue;
         put_text(records, entry->path);
         put_version(records, entry->synced);
-        if (!send_if_full(sync, MESSAGE_LISTING, records, MESSAGE_BULK, error))
+        if (!channel_flush(sync->channel, MESSAGE_LISTING, records, MESSAGE_BULK, error))
             return FALSE;
     }
     g_autoptr(GPtrArray) staged = fs_list(AT_FDCWD, sync->placer.staging);
@@ -166,7 +156,7 @@ send_needs(Sync *sync, GError **error)
         put_text(records, entry->path);
         put_version(records, entry->synced);
         put_blob(records, hashes->data, hashes->len);
-        if (!send_if_full(sync, MESSAGE_NEED, records, MESSAGE_BULK, error))
+        if (!channel_flush(sync->channel, MESSAGE_NEED, records, MESSAGE_BULK, error))
             return FALSE;
     }
     g_hash_table_remove_all(sync->needed);

@@ -10,7 +10,7 @@ enum {
     /* Less than the channel's window, so that a send never blocks and a signal is always heard. */
     VIEWER_WINDOW = 2 * 1024 * 1024,
     MAX_MESSAGES_AHEAD = 4096,
-    MAX_INPUT = 2 * 1024 * 1024,
+    INPUT_LIMIT = 2 * 1024 * 1024,
 };
 
 typedef struct {
@@ -39,7 +39,7 @@ take_input(Run *run, const GByteArray *body, GError **error)
     Reader reader = reader_of(body);
     guint64 offset = take_number(&reader), known = run->input_taken + run->input->len;
 
-    if (reader.failed || offset > known || run->input->len > MAX_INPUT)
+    if (reader.failed || offset > known || run->input->len > INPUT_LIMIT)
         return fail_malformed(error, "input");
     run->input_ended |= reader.left == 0 && offset == known;
     if (reader.left > known - offset)
@@ -227,7 +227,7 @@ serve_attach(Call *call, GError **error)
 {
     g_autoptr(Run) run = runs_find(fields_get(call->request, "run"), error);
 
-    return run && follow(call, run, fields_flag(call->request, "owner"), error);
+    return run && follow(call, run, fields_get(call->request, "owns") != NULL, error);
 }
 
 gboolean
@@ -242,4 +242,16 @@ serve_cancel(Call *call, GError **error)
     while (!(result = g_atomic_pointer_get(&run->result)) && channel_is_open(call->channel))
         g_usleep(5 * G_TIME_SPAN_MILLISECOND);
     return channel_send(call->channel, MESSAGE_REPLY, result, error);
+}
+
+void
+cancel_abandoned(const Fields *hello)
+{
+    g_auto(GStrv) ids = fields_list(hello, "abandoned");
+
+    for (char **id = ids; *id; id++) {
+        g_autoptr(Run) run = runs_find(*id, NULL);
+        if (run)
+            request_signal(run, SIGTERM);
+    }
 }

@@ -1,6 +1,7 @@
 #include "link/address.h"
 
 #include <errno.h>
+#include <stdint.h>
 #include <unistd.h>
 
 #include "base/error.h"

@@ -79,15 +79,11 @@ send_small(gpointer data, guint from, guint to, GError **error)
     g_autoptr(GByteArray) scratch = g_byte_array_new();
 
     for (guint i = from; i < to; i++) {
-        if (!add_file(job, &cursor, job->entries->pdata[i], batch, scratch, error))
+        if (!add_file(job, &cursor, job->entries->pdata[i], batch, scratch, error) ||
+            !channel_flush(job->content->box, MESSAGE_FILES, batch, BATCH_SIZE, error))
             return FALSE;
-        if (batch->len >= BATCH_SIZE || (i + 1 == to && batch->len > 0)) {
-            if (!channel_send(job->content->box, MESSAGE_FILES, batch, error))
-                return FALSE;
-            g_byte_array_set_size(batch, 0);
-        }
     }
-    return TRUE;
+    return channel_flush(job->content->box, MESSAGE_FILES, batch, 0, error);
 }
 
 /* Maps the hashes in @offer, which it points into, to PART_CHUNK plus their index. */

@@ -32,6 +32,7 @@ typedef struct {
 
     Channel *client;
     gint64 started_at;
+    gboolean called_slow;
     GBytes *unsent;
     gsize sent;
     GString *line;
@@ -140,6 +141,9 @@ report_slowness(Call *call)
         return;
 
     g_autofree char *said = read_said(call, call->said_shown, &call->said_shown);
+    if (!call->called_slow)
+        channel_notify(call->client, FALSE, "still connecting to the box");
+    call->called_slow = TRUE;
     if (*said)
         channel_notify(call->client, FALSE, "%s", said);
 }
@@ -233,6 +237,10 @@ say_hello(Connection *connection, const Endpoint *endpoint)
     fields_add(hello, "link", this_link.id);
     fields_add_number(hello, "lifetime_ms", endpoint->lifetime_ms);
     fields_add_number(hello, "idle_ms", endpoint->idle_ms);
+    g_mutex_lock(&this_link.lock);
+    for (const GList *run = this_link.abandoned.head; run; run = run->next)
+        fields_add(hello, "abandoned", run->data);
+    g_mutex_unlock(&this_link.lock);
     channel_unref(connection_open(connection, hello));
 }
 

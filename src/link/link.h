@@ -11,6 +11,8 @@ typedef struct {
     GMutex connecting;
     GMutex lock;
     Connection *box; /* may have been lost */
+    /* The runs of the last clients to go. The guest may not have heard that they went. */
+    GQueue abandoned;
 } Link;
 
 extern Link this_link;
@@ -18,7 +20,9 @@ extern Link this_link;
 /* One connected command. */
 typedef struct {
     GStrv environment;
-    Fields *will; /* under the link's lock */
+    /* Under the link's lock: */
+    Fields *will;
+    char *run; /* that ends with it */
 } Client;
 
 /* The connection to the box, or NULL if there is none that is alive. */

@@ -19,6 +19,10 @@
 /* Long enough to stay out of the way of a burst of runs. */
 #define TIDY_DELAY (200 * G_TIME_SPAN_MILLISECOND)
 
+enum {
+    MAX_ABANDONED = 64,
+};
+
 Link this_link;
 
 /* Under the link's lock. Only the main thread closes the listener. */
@@ -100,6 +104,10 @@ client_gone(gpointer data)
     g_strfreev(client->environment);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&this_link.lock);
+    if (client->run)
+        g_queue_push_tail(&this_link.abandoned, client->run);
+    if (this_link.abandoned.length > MAX_ABANDONED)
+        g_free(g_queue_pop_head(&this_link.abandoned));
     server.clients--;
     server.left_at = g_get_monotonic_time();
     wake_signal(&server.wake);

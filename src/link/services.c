@@ -57,6 +57,22 @@ serve_quit(Channel *channel, G_GNUC_UNUSED const Fields *request, G_GNUC_UNUSED 
     return channel_send(channel, MESSAGE_REPLY, NULL, error);
 }
 
+static void
+set_own_run(Client *client, const char *id)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&this_link.lock);
+
+    g_free(client->run);
+    client->run = g_strdup(id);
+}
+
+static gboolean
+serve_disown(Channel *channel, G_GNUC_UNUSED const Fields *request, Client *client, GError **error)
+{
+    set_own_run(client, NULL);
+    return channel_send(channel, MESSAGE_REPLY, NULL, error);
+}
+
 static gboolean
 serve_audit(Channel *channel, const Fields *request, Client *client, GError **error)
 {
@@ -71,7 +87,7 @@ static const struct {
     gboolean (*serve)(Channel *channel, const Fields *request, Client *client, GError **error);
 } services[] = {
     { "hello", serve_hello }, { "connect", serve_connect }, { "will", serve_will },
-    { "quit", serve_quit },   { "audit", serve_audit },
+    { "quit", serve_quit },   { "audit", serve_audit },     { "disown", serve_disown },
 };
 
 typedef struct {
@@ -137,5 +153,7 @@ link_serve(Channel *channel, const Fields *request, gpointer data, GError **erro
         if (g_strcmp0(fields_get(request, "service"), services[i].name) == 0)
             return services[i].serve(channel, request, data, error);
     }
+    if (fields_get(request, "owns"))
+        set_own_run(data, fields_get(request, "owns"));
     return pass_on(channel, request, data, error);
 }

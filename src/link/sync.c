@@ -115,13 +115,10 @@ send_plan(Sync *sync, const GPtrArray *plan, GError **error)
         const Entry *entry = plan->pdata[i];
         put_text(records, entry->path);
         put_version(records, entry->current);
-        if (records->len < MESSAGE_BULK && i + 1 < plan->len)
-            continue;
-        if (!channel_send(sync->content.box, MESSAGE_PLAN, records, error))
+        if (!channel_flush(sync->content.box, MESSAGE_PLAN, records, MESSAGE_BULK, error))
             return FALSE;
-        g_byte_array_set_size(records, 0);
     }
-    return TRUE;
+    return channel_flush(sync->content.box, MESSAGE_PLAN, records, 0, error);
 }
 
 static gboolean

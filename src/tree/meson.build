@@ -3,6 +3,7 @@ shared_sources += files(
   'cursor.c',
   'hash.c',
   'journal.c',
+  'offer.c',
   'parallel.c',
   'path.c',
   'rules.c',

@@ -263,6 +263,17 @@ channel_send(Channel *channel, MessageType type, const GByteArray *body, GError 
     return send_frame(channel, &frame, error);
 }
 
+gboolean
+channel_flush(Channel *channel, MessageType type, GByteArray *records, gsize limit, GError **error)
+{
+    if (records->len <= limit)
+        return TRUE;
+
+    gboolean sent = channel_send(channel, type, records, error);
+    g_byte_array_set_size(records, 0);
+    return sent;
+}
+
 void
 channel_send_error(Channel *channel, const GError *error)
 {

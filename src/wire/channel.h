@@ -33,6 +33,9 @@ gboolean channel_is_open(Channel *channel);
 
 /* Waits while the other end is a window behind. Compresses where that pays. @body may be NULL. */
 gboolean channel_send(Channel *channel, MessageType type, const GByteArray *body, GError **error);
+/* Sends @records and empties them, if they hold more than @limit bytes. */
+gboolean channel_flush(Channel *channel, MessageType type, GByteArray *records, gsize limit,
+                       GError **error);
 /* The other end's next receive fails with this error's code and message. */
 void channel_send_error(Channel *channel, const GError *error);
 

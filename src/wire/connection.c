@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -294,6 +295,11 @@ pump(gpointer data)
     g_autoptr(Connection) connection = data;
     Incoming incoming = { 0 };
     int timeout = -1;
+    sigset_t all;
+
+    /* Signals are for the threads that wait on the user's behalf. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
 
     while (connection_is_alive(connection)) {
         struct pollfd ready[] = {

@@ -1,0 +1,23 @@
+/* The flags of `run`, which other commands that run things share. */
+#pragma once
+
+#include "cli/command.h"
+#include "run/plan.h"
+
+typedef struct {
+    RunOptions run;
+    Tristate shell;
+    gboolean debug;
+} RunArgs;
+
+extern const Option run_options[];
+
+/* The option tables of a command whose arguments start with a RunArgs. */
+#define RUN_OPTION_TABLES(except_lease, except_run)                                                \
+    { lease_options, offsetof(RunArgs, run.lease), except_lease },                                 \
+    {                                                                                              \
+        run_options, 0, except_run                                                                 \
+    }
+
+/* Completes @args from the rest of the command line. */
+const RunOptions *run_args_finish(RunArgs *args, const Invocation *call);

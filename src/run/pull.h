@@ -1,0 +1,17 @@
+/* Brings home what commands changed on the box. The box is not trusted: only paths that would sync
+ * are written, never through a link, and only where the laptop still has what the box started from.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "lease/lease.h"
+
+typedef struct {
+    const char *const *paths; /* as the user typed them; NULL or empty for all */
+    gboolean dry_run;
+    FILE *report; /* gets a line for each file */
+} PullOptions;
+
+/* Returns 1 if a file was left alone because it changed on both sides, and else 0. */
+int pull_changes(const Config *config, Lease *lease, const PullOptions *options, GError **error);

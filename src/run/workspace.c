@@ -1,0 +1,70 @@
+#include "run/workspace.h"
+
+#include <stdlib.h>
+
+#include "base/note.h"
+#include "tree/path.h"
+
+char *
+workspace_checkout(const Config *config)
+{
+    return g_strdup(config_root(config)) ?: realpath(".", NULL) ?: g_get_current_dir();
+}
+
+Fields *
+workspace_request(const Config *config, const Fields *remote)
+{
+    g_autofree char *checkout = workspace_checkout(config);
+    Fields *request = fields_new();
+
+    fields_add_nested(request, "remote", remote);
+    fields_add(request, "checkout", checkout);
+    return request;
+}
+
+void
+workspace_add_rules(Fields *request, const Config *config)
+{
+    fields_add_list(request, "exclude", config_list(config, "sync.exclude"));
+    fields_add_list(request, "include", config_list(config, "sync.include"));
+    fields_add_list(request, "extra", config_list(config, "sync.extra"));
+    fields_add_number(request, "warn_files", config_int(config, "sync.warnFiles"));
+    fields_add_number(request, "warn_bytes", config_int(config, "sync.warnBytes"));
+    if (config_bool(config, "sync.allowLarge"))
+        return;
+    fields_add_number(request, "fail_files", config_int(config, "sync.failFiles"));
+    fields_add_number(request, "fail_bytes", config_int(config, "sync.failBytes"));
+}
+
+void
+workspace_add_sync(Fields *request, const Config *config)
+{
+    workspace_add_rules(request, config);
+    fields_add_number(request, "sync", TRUE);
+    fields_add_number(request, "sync_timeout_ms", config_duration(config, "sync.timeout"));
+    fields_add_number(request, "checksum", config_bool(config, "sync.checksum"));
+    fields_add_number(request, "keep_removed", !config_bool(config, "sync.delete"));
+    fields_add_number(request, "debug", note_debugging());
+}
+
+char *
+workspace_subdirectory(const Config *config)
+{
+    g_autofree char *checkout = workspace_checkout(config);
+    g_autofree char *here = realpath(".", NULL);
+
+    if (!here || !path_is_within(here, checkout))
+        return g_strdup("");
+    const char *rest = here + strlen(checkout);
+    return g_strdup(rest + (*rest == '/'));
+}
+
+ManifestSettings
+workspace_manifest_settings(const Config *config)
+{
+    return (ManifestSettings){
+        .excludes = config_list(config, "sync.exclude"),
+        .includes = config_list(config, "sync.include"),
+        .extra = config_list(config, "sync.extra"),
+    };
+}

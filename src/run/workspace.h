@@ -1,0 +1,22 @@
+/* Requests that act on a checkout's workspace. */
+#pragma once
+
+#include "config/config.h"
+#include "tree/manifest.h"
+
+/* The checkout; outside one, the current directory. */
+char *workspace_checkout(const Config *config);
+
+/* Wraps @remote, a request for the guest, so that the link names the checkout's workspace in it. */
+Fields *workspace_request(const Config *config, const Fields *remote);
+
+/* Adds what decides the manifest, and the size limits. */
+void workspace_add_rules(Fields *request, const Config *config);
+/* Adds those, and makes the link sync before the guest serves the request. */
+void workspace_add_sync(Fields *request, const Config *config);
+
+/* For a command that works out the manifest itself. */
+ManifestSettings workspace_manifest_settings(const Config *config);
+
+/* The current directory, relative to the checkout. */
+char *workspace_subdirectory(const Config *config);
