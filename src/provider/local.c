@@ -102,6 +102,7 @@ const Provider provider_local = {
     .features = ARGV("crabbox-sync", "cleanup", "run-session"),
     .trusted_keys = ARGV("provider"),
     .stops_through_guest = TRUE,
+    .takes_caller_path = TRUE,
     .takes_lease_id = TRUE,
     .create = local_create,
     .release = local_release,

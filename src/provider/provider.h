@@ -62,7 +62,8 @@ typedef struct {
     const char *const *trusted_keys; /* as for trust_require() */
     /* Destroying the box does not end its processes, so the guest is asked to do that first. */
     gboolean stops_through_guest;
-    gboolean takes_lease_id; /* the user may choose it, with `warmup --lease-id` */
+    gboolean takes_caller_path; /* commands get the caller's PATH and HOME, and no login shell */
+    gboolean takes_lease_id;    /* the user may choose it, with `warmup --lease-id` */
 
     /* Optional. Refuses settings that cannot work, before anything is recorded or made. */
     gboolean (*check)(const Config *config, GError **error);

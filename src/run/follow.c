@@ -427,11 +427,11 @@ follow_run(Follow *follow, GError **error)
     }
     if (ended && session.audit)
         finish_audit(&session);
-    if (session.verdict || failure) {
-        g_propagate_error(error, g_steal_pointer(session.verdict ? &session.verdict : &failure));
-        return FALSE;
-    }
-    return TRUE;
+    GError **why = session.verdict ? &session.verdict : &failure;
+    if (!*why)
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(why));
+    return FALSE;
 }
 
 void

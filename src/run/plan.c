@@ -159,8 +159,7 @@ add_variable(Fields *remote, const char *name, const char *value)
 static void
 add_variables(Fields *remote, const RunPlan *plan, const Lease *lease, const char *run_id)
 {
-    /* In place of a login shell. */
-    if (lease->provider == &provider_local) {
+    if (lease->provider->takes_caller_path) {
         add_variable(remote, "PATH", g_getenv("PATH"));
         add_variable(remote, "HOME", g_getenv("HOME"));
     }
