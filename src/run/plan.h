@@ -14,6 +14,7 @@ typedef struct {
     gboolean at_root; /* whatever the caller's directory */
 
     gboolean no_sync, sync_only, full_resync;
+    gboolean no_hydrate; /* does not hydrate; still sees what an earlier hydration left */
     gboolean input, terminal, serve, detach, pull;
     gint64 timeout_ms;
     const char *label;

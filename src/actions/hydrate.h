@@ -1,0 +1,32 @@
+/* Hydration: the job of `actions.workflow` prepares a checkout's workspace on a box. The `actions.`
+ * keys say what to run, so a job's own count once config_apply_job() has laid them over. */
+#pragma once
+
+#include "lease/lease.h"
+
+/* Zero is a fine value for each. */
+typedef struct {
+    gboolean github_runner;
+    gint64 wait_ms; /* 0: 20 minutes */
+    gint64 keep_alive_minutes;
+    gboolean reclaim;
+} HydrateOptions;
+
+/* Refuses what cannot work, before a box is made for it. */
+gboolean hydrate_check(const Config *config, const HydrateOptions *options, GError **error);
+
+/* `actions hydrate`: asks for trust, syncs, and hydrates afresh, with its lines on stdout. A run
+ * that follows sees the result, also with RunOptions.no_hydrate. */
+gboolean hydrate(const Config *config, const HydrateOptions *options, Lease *lease,
+                 Outcome *outcome, GError **error);
+
+/* What `job run` passes to both, if @job->hydrate_actions. */
+static inline HydrateOptions
+hydrate_options_of_job(const Job *job)
+{
+    return (HydrateOptions){
+        .github_runner = job->hydrate_github_runner,
+        .wait_ms = job->hydrate_wait_ms,
+        .keep_alive_minutes = job->hydrate_keep_alive_minutes,
+    };
+}
