@@ -22,7 +22,7 @@ const Command command_run = {
     .example = "crabbox run -- make test\ncrabbox run --warm -- 'npm ci && npm test'",
     .remote = REMOTE_AFTER_WORDS,
     .options = { RUN_OPTION_TABLES(NULL, NULL) },
-    .flag_groups = FLAGS_CREATION | FLAGS_SYNC | FLAGS_ENV,
+    .flag_groups = RUN_FLAG_GROUPS,
     .args_size = sizeof(RunArgs),
     .run = run_command,
 };

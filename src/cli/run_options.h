@@ -19,5 +19,8 @@ extern const Option run_options[];
         run_options, 0, except_run                                                                 \
     }
 
+/* The config's flags that go with them. */
+#define RUN_FLAG_GROUPS (FLAGS_CREATION | FLAGS_SYNC | FLAGS_ENV | FLAGS_RESULTS | FLAGS_PREFLIGHT)
+
 /* Completes @args from the rest of the command line. */
 const RunOptions *run_args_finish(RunArgs *args, const Invocation *call);

@@ -18,6 +18,25 @@ typedef struct {
     gboolean input, terminal, serve, detach, pull;
     gint64 timeout_ms;
     const char *label;
+
+    const char *preset, *scenario;
+    const char *const *preset_variables; /* NAME=value */
+    const char *const *env_files;
+    const char *env_helper;
+    gboolean preflight;
+    const char *fresh_pr;
+    gboolean apply_local_patch;
+
+    const char *const *downloads; /* REMOTE=LOCAL */
+    /* The same, from the checkout's config: LOCAL starts at the checkout's root, and may neither
+     * leave it nor enter .git. */
+    const char *const *checkout_downloads;
+    const char *const *artifact_globs, *const *required_artifacts;
+    const char *capture_stdout, *capture_stderr;
+    gboolean capture_on_fail;
+
+    const char *report, *lease_output;
+    gboolean timing_json;
 } RunOptions;
 
 typedef struct {
