@@ -2,6 +2,7 @@ client_sources += files(
   'address.c',
   'askpass.c',
   'bootstrap.c',
+  'changes.c',
   'client.c',
   'content.c',
   'dial.c',

@@ -1,6 +1,7 @@
 /* The link answers a few requests itself, and passes the rest on to the guest. */
 #include "base/error.h"
 #include "link/address.h"
+#include "link/changes.h"
 #include "link/dial.h"
 #include "link/sync.h"
 #include "link/worktree.h"
@@ -86,8 +87,9 @@ static const struct {
     const char *name;
     gboolean (*serve)(Channel *channel, const Fields *request, Client *client, GError **error);
 } services[] = {
-    { "hello", serve_hello }, { "connect", serve_connect }, { "will", serve_will },
-    { "quit", serve_quit },   { "audit", serve_audit },     { "disown", serve_disown },
+    { "hello", serve_hello },     { "connect", serve_connect }, { "will", serve_will },
+    { "quit", serve_quit },       { "audit", serve_audit },     { "disown", serve_disown },
+    { "changes", serve_changes },
 };
 
 typedef struct {

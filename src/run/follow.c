@@ -267,6 +267,8 @@ wait_for_event(Session *session, gboolean block, GError **error)
                               { wants_input ? STDIN_FILENO : -1, POLLIN } };
     gint64 now;
 
+    if (session->attached && follow->outdated && follow->outdated(follow->outdated_data))
+        cancel(session, SIGTERM);
     if (block || wants_input)
         poll(ready, G_N_ELEMENTS(ready),
              block ? fd_timeout_until(earliest(session->audit_at, session->cancel_by)) : 0);

@@ -19,6 +19,9 @@ struct Follow {
     void (*synced)(Follow *follow);
     void (*output)(Follow *follow, int stream, const guint8 *bytes, gsize size);
     gpointer data;
+    /* Optional. Asked whenever interrupt_wake() may have been signalled; TRUE cancels the run. */
+    gboolean (*outdated)(gpointer data);
+    gpointer outdated_data;
 
     /* What is learnt, also when it fails: */
     Fields *sync;   /* the link's summary */

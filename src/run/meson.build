@@ -1,6 +1,7 @@
 client_sources += files(
   'follow.c',
   'interrupt.c',
+  'job.c',
   'landing.c',
   'plan.c',
   'pull.c',
@@ -8,6 +9,7 @@ client_sources += files(
   'run.c',
   'sync_plan.c',
   'terminal.c',
+  'watch.c',
   'words.c',
   'workspace.c',
 )

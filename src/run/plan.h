@@ -4,9 +4,19 @@
 #include "lease/lease.h"
 #include "run/words.h"
 
+/* For commands that are built on a run. Each is optional. */
+typedef struct {
+    /* Comes first on the box. Its failure is the run's. */
+    gboolean (*prepare)(gpointer data, Lease *lease, Outcome *outcome, GError **error);
+    void (*synced)(gpointer data, const Fields *summary);
+    gboolean (*outdated)(gpointer data); /* see Follow */
+    gpointer data;
+} RunHooks;
+
 /* What the user asks for. Zero is a fine value for each. */
 typedef struct {
     LeaseRequest lease;
+    RunHooks hooks;
     const char *const *words;
     ShellMode shell;
     const char *script;

@@ -23,12 +23,14 @@ typedef struct {
 } Run;
 
 static Fields *
-try_sync(Lease *lease, const Fields *request, GError **error)
+try_sync(Lease *lease, const Fields *request, const RunHooks *hooks, GError **error)
 {
     g_autoptr(Channel) channel = link_client_open(lease_link(lease), request, error);
     g_autoptr(Fields) synced = channel ? channel_expect(channel, MESSAGE_SYNCED, error) : NULL;
 
     note_progress_end();
+    if (synced && hooks->synced)
+        hooks->synced(hooks->data, synced);
     return synced ? channel_expect(channel, MESSAGE_REPLY, error) : NULL;
 }
 
@@ -37,11 +39,11 @@ sync_only(const RunPlan *plan, Lease *lease, GError **error)
 {
     g_autoptr(Fields) request = run_plan_request(plan, lease, NULL);
     g_autoptr(GError) failure = NULL;
-    g_autoptr(Fields) reply = try_sync(lease, request, &failure);
+    g_autoptr(Fields) reply = try_sync(lease, request, &plan->options->hooks, &failure);
 
     for (int tries = 1; tries < SYNC_TRIES && error_is(failure, ERROR_LOST); tries++) {
         g_clear_error(&failure);
-        reply = try_sync(lease, request, &failure);
+        reply = try_sync(lease, request, &plan->options->hooks, &failure);
     }
     if (!reply) {
         g_propagate_error(error, g_steal_pointer(&failure));
@@ -56,8 +58,11 @@ static void
 note_synced(Follow *follow)
 {
     RunRecord *record = ((Run *)follow->data)->record;
+    const RunHooks *hooks = &((Run *)follow->data)->plan->options->hooks;
 
     record->sync_ms = history_now() - record->started_at;
+    if (hooks->synced)
+        hooks->synced(hooks->data, follow->sync);
 }
 
 static gboolean
@@ -77,6 +82,8 @@ execute(Run *run, GError **error)
         .log = run_log_new(run->record->id, (const char *const *)run->plan->variables),
         .synced = note_synced,
         .data = run,
+        .outdated = options->hooks.outdated,
+        .outdated_data = options->hooks.data,
     };
     gboolean followed = follow_run(&run->follow, error);
     run->record->log = run_log_close(run->follow.log);
@@ -150,6 +157,10 @@ run_on(const RunPlan *plan, Lease *lease, Outcome *outcome, GError **error)
     *outcome = OUTCOME_OTHER_FAILURE;
     if (!run_plan_check_trust(plan, lease->provider->name, error))
         return 0;
+    const RunHooks *hooks = &plan->options->hooks;
+    if (hooks->prepare && !hooks->prepare(hooks->data, lease, outcome, error))
+        return 0;
+    *outcome = OUTCOME_OTHER_FAILURE;
     if (plan->options->sync_only) {
         if (sync_only(plan, lease, error))
             *outcome = OUTCOME_SUCCESS;

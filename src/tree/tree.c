@@ -270,6 +270,13 @@ tree_changes(const Tree *tree)
 }
 
 Hash
+entry_digest_change(const Entry *entry)
+{
+    return hash_subtract(member_hash(entry->path, entry->current),
+                         member_hash(entry->path, entry->synced));
+}
+
+Hash
 tree_current_digest(const Tree *tree)
 {
     Hash digest = tree->digest;
@@ -277,11 +284,8 @@ tree_current_digest(const Tree *tree)
     gpointer key;
 
     g_hash_table_iter_init(&iter, tree->changed);
-    while (g_hash_table_iter_next(&iter, &key, NULL)) {
-        const Entry *entry = key;
-        digest = hash_subtract(digest, member_hash(entry->path, entry->synced));
-        digest = hash_add(digest, member_hash(entry->path, entry->current));
-    }
+    while (g_hash_table_iter_next(&iter, &key, NULL))
+        digest = hash_add(digest, entry_digest_change(key));
     return digest;
 }
 

@@ -68,6 +68,8 @@ void tree_sweep(Tree *tree);
 
 /* The changed entries, in the order of their paths. */
 GPtrArray *tree_changes(const Tree *tree);
+/* What syncing @entry adds to the digest. */
+Hash entry_digest_change(const Entry *entry);
 /* The digest that the tree has once its changes are synced. */
 Hash tree_current_digest(const Tree *tree);
 /* The digest of the synced paths that @glob covers. Kept up to date once it has been asked for. */

@@ -1,0 +1,177 @@
+#include "run/job.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "lease/print.h"
+#include "lease/status_print.h"
+#include "run/run.h"
+
+/* Either list may be NULL. */
+static GStrv
+join_lists(const char *const *first, const char *const *second)
+{
+    g_autoptr(GStrvBuilder) both = g_strv_builder_new();
+
+    g_strv_builder_addv(both, (const char **)(first ?: ARGV(NULL)));
+    g_strv_builder_addv(both, (const char **)(second ?: ARGV(NULL)));
+    return g_strv_builder_end(both);
+}
+
+/* The caller's words stay text, whatever the job's own command is. */
+static gboolean
+plan_words(JobPlan *plan, const char *const *extra, GError **error)
+{
+    const Job *job = plan->job;
+    g_autofree char *command = g_strstrip(g_strdup(job->command));
+    g_auto(GStrv) own = NULL;
+
+    if (!*command)
+        return fail(error, ERROR_USAGE, "jobs.%s.command is blank", job->name);
+    if (!job->shell && !g_shell_parse_argv(command, NULL, &own, NULL))
+        return fail(error, ERROR_USAGE,
+                    "jobs.%s.command cannot be split into words; close its quotes, or set shell: "
+                    "true",
+                    job->name);
+
+    g_autofree char *source =
+        own ? words_as_source((const char *const *)own, SHELL_IF_NEEDED) : g_strdup(command);
+    g_autofree char *quoted = extra[0] ? text_shell_line(extra) : NULL;
+    plan->words = source ? join_lists(ARGV(source, quoted), NULL)
+                         : join_lists((const char *const *)own, extra);
+    plan->run.words = (const char *const *)plan->words;
+    plan->run.shell = source ? SHELL_ALWAYS : SHELL_NEVER;
+    return TRUE;
+}
+
+static void
+plan_stop(LeaseRequest *lease, const Job *job)
+{
+    if (!lease->stop_after && !lease->keep && !lease->keep_on_failure)
+        lease->stop_after = job->stop;
+    if (lease->stop_after && g_ascii_strcasecmp(lease->stop_after, "auto") == 0)
+        lease->stop_after = NULL;
+}
+
+static void
+plan_files(JobPlan *plan)
+{
+    RunOptions *run = &plan->run;
+
+    plan->artifact_globs = join_lists(plan->job->artifact_globs, run->artifact_globs);
+    plan->required_artifacts = join_lists(plan->job->required_artifacts, run->required_artifacts);
+    run->artifact_globs = (const char *const *)plan->artifact_globs;
+    run->required_artifacts = (const char *const *)plan->required_artifacts;
+    run->checkout_downloads = plan->job->downloads;
+}
+
+static gboolean
+plan_hydration(JobPlan *plan, const JobRequest *request, GError **error)
+{
+    plan->hydrates = plan->job->hydrate_actions && !request->run->no_hydrate;
+    plan->hydration = hydrate_options_of_job(plan->job);
+    plan->hydration.github_runner |= request->github_runner;
+    plan->hydration.reclaim = plan->run.lease.reclaim;
+    plan->run.no_hydrate = TRUE;
+    if (request->github_runner && !plan->hydrates)
+        return fail(error, ERROR_USAGE,
+                    "--github-runner needs jobs.%s.hydrate.actions: true, and no --no-hydrate",
+                    plan->job->name);
+    return !plan->hydrates ||
+           fail(error, ERROR_USAGE, "this build cannot hydrate; pass --no-hydrate");
+}
+
+JobPlan *
+job_plan_new(Config *config, const JobRequest *request, GError **error)
+{
+    const Job *job = config_apply_job(config, request->name, error);
+    const char *const *extra = request->run->words;
+
+    if (!job)
+        return NULL;
+
+    g_autoptr(JobPlan) plan = g_new0(JobPlan, 1);
+    RunOptions *run = &plan->run;
+    *plan = (JobPlan){ .config = config, .job = job, .run = *request->run };
+    run->at_root = TRUE;
+    run->no_sync |= job->no_sync;
+    run->sync_only |= job->sync_only;
+    run->label = run->label ?: job->label;
+    plan_stop(&run->lease, job);
+    plan_files(plan);
+    if (run->sync_only && extra[0]) {
+        error_set(error, ERROR_USAGE, "the job %s only syncs, so it takes no words", job->name);
+        return NULL;
+    }
+    if ((!run->sync_only && !plan_words(plan, extra, error)) ||
+        !plan_hydration(plan, request, error))
+        return NULL;
+    return g_steal_pointer(&plan);
+}
+
+void
+job_plan_free(JobPlan *plan)
+{
+    g_strfreev(plan->words);
+    g_strfreev(plan->artifact_globs);
+    g_strfreev(plan->required_artifacts);
+    g_free(plan);
+}
+
+static void
+print_leased(const Config *config, const Lease *lease)
+{
+    g_autoptr(BoxStatus) status = status_find(config, lease->box.id, NULL);
+
+    if (status)
+        status_print_leased(status);
+    fflush(stdout);
+}
+
+static gboolean
+prepare_box(gpointer data, Lease *lease, G_GNUC_UNUSED Outcome *outcome,
+            G_GNUC_UNUSED GError **error)
+{
+    const JobPlan *plan = data;
+
+    /* A script can only come back to a box whose name it has read. */
+    if (lease->created && plan->run.lease.stop_after && !lease_stops_after(lease, OUTCOME_SUCCESS))
+        print_leased(plan->config, lease);
+    return TRUE;
+}
+
+int
+job_plan_run(const JobPlan *plan, GError **error)
+{
+    RunOptions run = plan->run;
+
+    run.hooks = (RunHooks){ .prepare = prepare_box, .data = (gpointer)plan };
+    return run_main(plan->config, &run, error);
+}
+
+static const char *
+setting_of(const Job *job, const char *key)
+{
+    return or_dash(json_string_value(json_object_get(job->settings, key)));
+}
+
+void
+job_print_list(const Config *config)
+{
+    const char *const *names = config_job_names(config);
+
+    if (!*names)
+        puts("no jobs configured");
+    for (; *names; names++) {
+        const Job *job = config_job(config, *names, NULL);
+        g_autofree char *row =
+            g_strdup_printf("%s provider=%s target=%s hydrate_actions=%s stop=%s", job->name,
+                            setting_of(job, "provider"), setting_of(job, "target"),
+                            job->hydrate_actions ? "true" : "false", job->stop);
+        g_autofree char *line = print_line_of(row);
+
+        puts(line);
+    }
+}
