@@ -1,0 +1,1 @@
+"""Measures the speed, byte and memory targets. docs/performance.md has the method."""

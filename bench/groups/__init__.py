@@ -1,0 +1,15 @@
+"""A group is a function that yields rows. Its name selects it, and --list shows its docstring."""
+
+from typing import Callable, Iterator
+
+from ..lab import Lab
+from ..table import Row
+from . import footprint, loop, streams, transfer
+
+_ALL: list[Callable[[Lab], Iterator[Row]]] = [
+    loop.warm, loop.changes, loop.delay, loop.start, loop.cold, loop.repo, loop.linux,
+    transfer.delta, transfer.reuse,
+    streams.output,
+    footprint.memory, footprint.flat, footprint.growth,
+]
+GROUPS = {group.__name__: group for group in _ALL}
