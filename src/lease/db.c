@@ -9,12 +9,17 @@
 #include "base/fd.h"
 #include "base/fs.h"
 #include "base/paths.h"
+#include "lease/presence.h"
 
 enum {
     BUSY_TIMEOUT_MS = 60 * 1000,
-    /* In pages. Well below the 1,000 at which a command would checkpoint by itself. */
+    /* In pages of the write-ahead log, to which a run adds about eight. */
     CHECKPOINT_AFTER = 200,
+    /* A link checkpoints between runs, so a command only does when they never pause. */
+    CHECKPOINT_DESPITE_LINK_AFTER = 16 * 1000,
 };
+
+#define HELD_BY_LINK "database"
 
 /* Step N takes the schema from version N to N + 1. Steps are only ever added. */
 static const char *const schema_steps[] = {
@@ -81,6 +86,17 @@ write_version(sqlite3 *db, GError **error)
     return execute(db, sql, error);
 }
 
+/* With nobody holding the database open, each command reads the whole log, so it must stay short.
+ */
+static int
+after_commit(G_GNUC_UNUSED void *data, sqlite3 *db, const char *name, int pages)
+{
+    if (pages > CHECKPOINT_DESPITE_LINK_AFTER ||
+        (pages > CHECKPOINT_AFTER && !presence_anyone(HELD_BY_LINK)))
+        sqlite3_wal_checkpoint(db, name);
+    return SQLITE_OK;
+}
+
 /* Returns NULL for a schema that is newer than ours, having changed nothing. */
 static sqlite3 *
 connect_to(const char *path, guint *version, GError **error)
@@ -93,6 +109,7 @@ connect_to(const char *path, guint *version, GError **error)
         return NULL;
     }
     sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
+    sqlite3_wal_hook(db, after_commit, NULL);
     sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     if (!read_version(db, version, error) || !execute(db, "PRAGMA synchronous = NORMAL", error))
         return NULL;
@@ -221,7 +238,7 @@ db_now(void)
     return g_get_real_time() / 1000;
 }
 
-/* The size of the write-ahead log tells nothing once it is reused, so the file is cut back. */
+/* The file's size tells, because db_keep_warm() has it cut back whenever it starts afresh. */
 static gboolean
 log_is_long(sqlite3 *db)
 {
@@ -239,8 +256,10 @@ db_keep_warm(void)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mutex);
     guint version = 0;
 
-    if (!db && (db = open_database(NULL)))
+    if (!db && (db = open_database(NULL))) {
         execute(db, "PRAGMA busy_timeout = 0; PRAGMA journal_size_limit = 0", NULL);
+        presence_enter(HELD_BY_LINK, NULL);
+    }
     if (!db || !log_is_long(db) ||
         sqlite3_wal_checkpoint_v2(db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL) != SQLITE_OK)
         return;
