@@ -2,6 +2,7 @@ unit_tests = [
   'config',
   'dotenv',
   'mirror',
+  'history',
   'log',
   'openssh',
   'options',
