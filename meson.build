@@ -17,7 +17,12 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 subdir('src')
+subdir('tests/fuzz')
 subdir('tests/unit')
 
 crabbox = executable('crabbox', 'src/cli/main.c',
@@ -27,7 +32,6 @@ crabbox = executable('crabbox', 'src/cli/main.c',
   install: true,
 )
 
-subdir('docs')
 # The guest runs on boxes that have none of our libraries. Sanitizers cannot link statically.
 static_guest = get_option('b_sanitize') == 'none'
 guest_arch = {'x86_64': 'amd64', 'aarch64': 'arm64'}[host_machine.cpu_family()]
@@ -39,3 +43,5 @@ executable('guest-linux-' + guest_arch, 'src/guest/main.c',
   install: true,
   install_dir: get_option('libexecdir') / 'crabbox',
 )
+
+subdir('docs')

@@ -6,6 +6,9 @@ unit_tests = [
   'log',
   'openssh',
   'options',
+  'spool',
+  'tree',
+  'wire',
   'yaml',
 ]
 
