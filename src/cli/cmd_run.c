@@ -89,12 +89,14 @@ const Command command_cancel = {
 
 typedef struct {
     const char *id;
-    gboolean dry_run;
+    gboolean dry_run, keep_local;
 } PullArgs;
 
 static const Option pull_options[] = {
     { "id", OPTION_STRING, offsetof(PullArgs, id), "The box", .value = "BOX" },
     { "dry-run", OPTION_BOOL, offsetof(PullArgs, dry_run), "List the changes, and make none" },
+    { "keep-local", OPTION_BOOL, offsetof(PullArgs, keep_local),
+      "Settle conflicts for your version; the box's is saved outside the checkout" },
     { 0 },
 };
 
@@ -102,7 +104,10 @@ static int
 pull_command(Invocation *call, GError **error)
 {
     const PullArgs *args = call->args;
-    PullOptions options = { .paths = call->words, .dry_run = args->dry_run, .report = stdout };
+    PullOptions options = { .paths = call->words,
+                            .dry_run = args->dry_run,
+                            .keep_local = args->keep_local,
+                            .report = stdout };
     g_autoptr(Lease) lease = lease_use(call->config, args->id, error);
 
     return lease ? pull_changes(call->config, lease, &options, error) : 0;

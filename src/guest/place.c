@@ -138,10 +138,10 @@ keep_aside(Placer *placer, int dir, const char *path, Version base, Version vers
     return aside_keep(placer->workspace->aside, dir, path, base, version);
 }
 
+/* With the lock held, where other threads are at work. */
 static gboolean
 keep_leftovers(Placer *placer, int dir, const char *path)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
 
     if (unlinkat(dir, path_name(path), AT_REMOVEDIR) == 0 || errno == ENOENT)
         return TRUE;
@@ -189,6 +189,7 @@ save_old(Placer *placer, const Step *step, int dir, const struct stat *info, Ver
 static void
 clear_way(Placer *placer, const char *path, gboolean move_obstacles)
 {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
     g_auto(Cursor) cursor = cursor_at(placer->workspace->tracker->root_fd);
     struct stat info;
 
@@ -268,8 +269,12 @@ write_path(Placer *placer, Step *step, Cursor *cursor)
         return FALSE;
     if (!written)
         return TRUE;
-    return (!exists || found.kind != KIND_NONE || keep_leftovers(placer, dir, change->path)) &&
-           save_old(placer, step, dir, &info, found) &&
+    if (exists && found.kind == KIND_NONE) {
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
+        if (!keep_leftovers(placer, dir, change->path))
+            return FALSE;
+    }
+    return save_old(placer, step, dir, &info, found) &&
            renameat(AT_FDCWD, temporary, dir, name) == 0 && finish_step(step, cursor);
 }
 

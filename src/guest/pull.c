@@ -84,21 +84,12 @@ read_changes(const Workspace *workspace, GPtrArray *offers, const GPtrArray *cho
     return TRUE;
 }
 
-/* What the laptop took is common ground now, as if a sync had brought it. */
 static gboolean
 settle(const Workspace *workspace, G_GNUC_UNUSED GPtrArray *none, const GPtrArray *taken)
 {
-    Tracker *tracker = workspace->tracker;
-
-    for (guint i = 0; i < taken->len; i++) {
-        const Offer *offer = taken->pdata[i];
-
-        aside_forget(workspace->aside, offer->path);
-        if (offer->origin == ORIGIN_WORKSPACE) {
-            tree_set_synced(tracker->tree, tree_ensure(tracker->tree, offer->path), offer->version);
-            touched_add(tracker->touched, offer->path, TOUCHED);
-        }
-    }
+    offers_adopt(taken, workspace->tracker);
+    for (guint i = 0; i < taken->len; i++)
+        aside_forget(workspace->aside, ((Offer *)taken->pdata[i])->path);
     return journal_write(workspace->aside->journal);
 }
 

@@ -162,12 +162,20 @@ audit_slice(Workspace *workspace, guint from)
 }
 
 void
+workspace_note_use(Workspace *workspace)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&workspace->holds_lock);
+
+    workspace->used_at = g_get_monotonic_time();
+}
+
+void
 workspace_tidy(Workspace *workspace)
 {
     gint64 now = g_get_monotonic_time();
 
     g_mutex_lock(&workspace->holds_lock);
-    gboolean wanted = workspace->holds->len == 0 && workspace->used_at > workspace->audited_at;
+    gboolean wanted = workspace->holds->len == 0 && workspace->used_at >= workspace->audited_at;
     g_mutex_unlock(&workspace->holds_lock);
     if (!wanted || !g_mutex_trylock(&workspace->lock))
         return;

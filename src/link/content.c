@@ -1,5 +1,7 @@
 #include "link/content.h"
 
+#include <unistd.h>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "tree/chunks.h"
@@ -11,6 +13,7 @@
 
 enum {
     SLICE = 256,
+    MAX_TEARS = 3,
     /* Large enough that compression finds what files have in common. */
     BATCH_SIZE = 1024 * 1024,
 };
@@ -107,6 +110,46 @@ begin_part(GByteArray *part, const Entry *entry, const Sample *sample)
     put_number(part, sample->version.kind == KIND_EXECUTABLE);
 }
 
+/* Whether the @size bytes that were read are what the file holds, or for a growing log, starts
+ * with. */
+static gboolean
+was_read_whole(const Sample *sample, guint64 size, Hash hash)
+{
+    g_autoptr(Hasher) again = hasher_new();
+    g_autofree guint8 *piece = NULL;
+    struct stat info;
+
+    if (fstat(sample->fd, &info) < 0)
+        return FALSE;
+    Stamp now = stamp_of(&info);
+    if (stamp_equal(&now, &sample->stamp))
+        return TRUE;
+    piece = g_malloc(CHUNK_MAX);
+    gssize got = 1;
+    for (guint64 done = 0; done < size && got > 0; done += got) {
+        got = pread(sample->fd, piece, MIN(CHUNK_MAX, size - done), (off_t)done);
+        hasher_add(again, piece, MAX(got, 0));
+    }
+    return now.size >= sample->stamp.size && hash_equal(hasher_result(again), hash);
+}
+
+/* A mixture of two versions gets no hash, so the box refuses it and asks again. */
+static gboolean
+end_parts(Content *content, Entry *entry, Sample *sample, GByteArray *part, GError **error)
+{
+    gboolean whole = was_read_whole(sample, lseek(sample->fd, 0, SEEK_CUR), sample->version.hash);
+
+    if (whole)
+        record(content, entry, sample);
+    else if (++content->tears > MAX_TEARS)
+        return fail(error, ERROR_SYNC,
+                    "%s keeps changing while it is read; stop what writes it, or exclude it",
+                    entry->path);
+    put_number(part, PART_END);
+    put_hash(part, whole ? sample->version.hash : (Hash){ 0 });
+    return channel_send(content->box, MESSAGE_PART, part, error);
+}
+
 static gboolean
 send_parts(Content *content, Entry *entry, Sample *sample, GError **error)
 {
@@ -120,10 +163,8 @@ send_parts(Content *content, Entry *entry, Sample *sample, GError **error)
     begin_part(part, entry, sample);
     while (chunker_next(chunker, &chunk)) {
         if (chunk.size == 0) {
-            put_number(part, PART_END);
-            put_hash(part, sample->version.hash = hasher_result(hasher));
-            record(content, entry, sample);
-            return channel_send(content->box, MESSAGE_PART, part, error) &&
+            sample->version.hash = hasher_result(hasher);
+            return end_parts(content, entry, sample, part, error) &&
                    advance(content, 1, covered, error);
         }
         gsize known = GPOINTER_TO_SIZE(g_hash_table_lookup(offered, &chunk.hash));

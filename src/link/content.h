@@ -15,6 +15,7 @@ typedef struct {
     GMutex lock;
     guint64 files_sent, bytes_sent, bytes_due;
     gint64 report_at;
+    int tears; /* how often a file was rewritten while it was read */
 } Content;
 
 gboolean content_send(Content *content, const GPtrArray *entries, GError **error);

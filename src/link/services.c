@@ -5,6 +5,7 @@
 #include "link/dial.h"
 #include "link/sync.h"
 #include "link/worktree.h"
+#include "tree/offer.h"
 
 static gboolean
 serve_hello(Channel *channel, const Fields *request, Client *client, GError **error)
@@ -75,6 +76,18 @@ serve_disown(Channel *channel, G_GNUC_UNUSED const Fields *request, Client *clie
 }
 
 static gboolean
+serve_pulled(Channel *channel, const Fields *request, G_GNUC_UNUSED Client *client, GError **error)
+{
+    g_autoptr(Worktree) worktree = worktree_get(request);
+    g_autoptr(GPtrArray) offers = offers_receive(channel, error);
+
+    if (!offers)
+        return FALSE;
+    worktree_adopt(worktree, offers);
+    return channel_send(channel, MESSAGE_REPLY, NULL, error);
+}
+
+static gboolean
 serve_audit(Channel *channel, const Fields *request, Client *client, GError **error)
 {
     g_autoptr(Worktree) worktree = worktree_get(request);
@@ -87,9 +100,9 @@ static const struct {
     const char *name;
     gboolean (*serve)(Channel *channel, const Fields *request, Client *client, GError **error);
 } services[] = {
-    { "hello", serve_hello },     { "connect", serve_connect }, { "will", serve_will },
-    { "quit", serve_quit },       { "audit", serve_audit },     { "disown", serve_disown },
-    { "changes", serve_changes },
+    { "hello", serve_hello },   { "connect", serve_connect }, { "will", serve_will },
+    { "quit", serve_quit },     { "audit", serve_audit },     { "disown", serve_disown },
+    { "pulled", serve_pulled }, { "changes", serve_changes },
 };
 
 typedef struct {

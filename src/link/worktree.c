@@ -6,6 +6,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "link/address.h"
+#include "tree/offer.h"
 #include "tree/path.h"
 
 /* One that has not been used for this long gives up its memory and its watches. */
@@ -90,6 +91,17 @@ worktree_refresh(Worktree *worktree, const Fields *request, const Client *client
     if (fields_flag(request, "checksum"))
         tracker_distrust_stamps(worktree->tracker);
     return manifest_refresh(worktree->manifest, &settings, error);
+}
+
+void
+worktree_adopt(Worktree *worktree, const GPtrArray *offers)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&worktree->lock);
+
+    if (!worktree->tracker)
+        load(worktree);
+    offers_adopt(offers, worktree->tracker);
+    tracker_end(worktree->tracker);
 }
 
 /* Random, because a laptop's host name changes with its network. */

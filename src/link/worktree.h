@@ -27,6 +27,9 @@ gboolean worktree_refresh(Worktree *worktree, const Fields *request, const Clien
 gboolean worktree_name_workspace(const char *checkout, const Client *client, Fields *request,
                                  GError **error);
 
+/* Counts the offers that a pull took as synced, as the guest has. */
+void worktree_adopt(Worktree *worktree, const GPtrArray *offers);
+
 /* Fails if a scan finds a change that the watcher missed. */
 gboolean worktree_audit(Worktree *worktree, const Fields *request, const Client *client,
                         GError **error);

@@ -156,11 +156,10 @@ report(Pull *pull, const Offer *offer, Version local)
 }
 
 static void
-report_conflict(Pull *pull, const Offer *offer, const char *copy)
+report_conflict(const Offer *offer, const char *copy)
 {
     g_autofree char *path = text_printable(offer->path);
 
-    pull->conflicts++;
     if (offer->version.kind == KIND_NONE)
         note("conflict: %s was deleted on the box and changed here; it is left alone", path);
     else if (copy)
@@ -170,21 +169,24 @@ report_conflict(Pull *pull, const Offer *offer, const char *copy)
         note("conflict: %s changed on the box and here; it would be left alone", path);
 }
 
-/* A version that was put aside is told of once, not at every pull from then on. */
 static gboolean
 take_conflict(Pull *pull, const Offer *offer, GError **error)
 {
-    if (offer->origin == ORIGIN_ASIDE && !pull->wanted &&
+    const PullOptions *options = pull->options;
+
+    if (options->after_run && offer->origin == ORIGIN_ASIDE &&
         landing_has_conflict(&pull->landing, offer->path, offer->version))
         return TRUE;
 
-    g_autofree char *copy =
-        pull->options->dry_run
-            ? NULL
-            : landing_keep_conflict(&pull->landing, offer->path, offer->version, error);
-    if (!pull->options->dry_run && !copy)
+    g_autofree char *copy = options->dry_run ? NULL
+                                             : landing_keep_conflict(&pull->landing, offer->path,
+                                                                     offer->version, error);
+    if (!options->dry_run && !copy)
         return FALSE;
-    report_conflict(pull, offer, copy);
+    report_conflict(offer, copy);
+    if (options->keep_local)
+        offers_add(pull->settled, offer->path, offer->origin, offer->base, offer->version);
+    pull->conflicts++;
     return TRUE;
 }
 
@@ -247,6 +249,19 @@ take_offers(Pull *pull, GError **error)
     return reply != NULL;
 }
 
+/* Only to spare the next sync a listing, so a failure is of no account. */
+static void
+tell_link(LinkClient *link, const Fields *pull_request, const GPtrArray *settled)
+{
+    g_autoptr(Fields) request = fields_request("pulled");
+
+    fields_add(request, "checkout", fields_get(pull_request, "checkout"));
+    g_autoptr(Channel) channel = link_client_open_here(link, request, NULL);
+    g_autoptr(Fields) reply = channel && offers_send(channel, settled, NULL)
+                                  ? channel_expect(channel, MESSAGE_REPLY, NULL)
+                                  : NULL;
+}
+
 int
 pull_changes(const Config *config, Lease *lease, const PullOptions *options, GError **error)
 {
@@ -263,12 +278,17 @@ pull_changes(const Config *config, Lease *lease, const PullOptions *options, GEr
                       manifest_refresh(manifest, &settings, error) && gather_offers(&pull, error) &&
                       landing_open(&pull.landing, config, tracker->root_fd, error) &&
                       take_offers(&pull, error);
-    if (pulled && pull.changes + pull.conflicts == 0 && options->report == stdout)
+    if (pulled && settled->len > 0 && !options->dry_run)
+        tell_link(lease_link(lease), request, settled);
+    if (pull.conflicts > 0 && !options->keep_local)
+        note("once you have merged what you want, `crabbox pull --keep-local` settles %s",
+             pull.conflicts == 1 ? "it" : "them");
+    if (pulled && pull.changes + pull.conflicts == 0 && !options->after_run)
         note("nothing to pull%s",
              pull.wanted ? " there; files that git ignores come with `crabbox cp`" : "");
     landing_clear(&pull.landing);
     g_clear_pointer(&pull.offers, g_ptr_array_unref);
     g_clear_pointer(&pull.channel, channel_unref);
     g_clear_pointer(&pull.wanted, g_hash_table_unref);
-    return pull.conflicts > 0;
+    return pull.conflicts > 0 && !options->keep_local;
 }

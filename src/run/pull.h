@@ -10,7 +10,9 @@
 typedef struct {
     const char *const *paths; /* as the user typed them; NULL or empty for all */
     gboolean dry_run;
-    FILE *report; /* gets a line for each file */
+    gboolean keep_local; /* settles each conflict for the laptop's version */
+    gboolean after_run;  /* an older conflict that has been named is not named again */
+    FILE *report;        /* gets a line for each file */
 } PullOptions;
 
 /* Returns 1 if a file was left alone because it changed on both sides, and else 0. */

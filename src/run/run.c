@@ -104,7 +104,7 @@ was_cancelled(const Run *run)
 static int
 collect(Run *run, int status, GError **error)
 {
-    PullOptions pull = { .report = stderr };
+    PullOptions pull = { .after_run = TRUE, .report = stderr };
 
     if (!run->plan->options->pull || was_cancelled(run))
         return status;

@@ -75,3 +75,15 @@ offers_receive(Channel *channel, GError **error)
     }
     return NULL;
 }
+
+void
+offers_adopt(const GPtrArray *offers, Tracker *tracker)
+{
+    for (guint i = 0; i < offers->len; i++) {
+        const Offer *offer = offers->pdata[i];
+        if (offer->origin != ORIGIN_WORKSPACE)
+            continue;
+        tree_set_synced(tracker->tree, tree_ensure(tracker->tree, offer->path), offer->version);
+        touched_add(tracker->touched, offer->path, TOUCHED);
+    }
+}

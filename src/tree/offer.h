@@ -1,7 +1,7 @@
 /* Changes on the box, as the two ends list them to each other in a pull. */
 #pragma once
 
-#include "tree/tree.h"
+#include "tree/tracker.h"
 #include "wire/channel.h"
 
 typedef enum {
@@ -25,3 +25,6 @@ void offers_add(GPtrArray *offers, const char *path, Origin origin, Version base
 gboolean offers_send(Channel *channel, const GPtrArray *offers, GError **error);
 /* Leaves out paths that are not safe. */
 GPtrArray *offers_receive(Channel *channel, GError **error);
+
+/* What the laptop took from the workspace is common ground, as if a sync had brought it. */
+void offers_adopt(const GPtrArray *offers, Tracker *tracker);

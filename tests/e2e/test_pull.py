@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -216,3 +217,26 @@ def test_no_hint_of_a_failure_destroys_a_file_on_the_box(local_box, repo, crabbo
         box.run("true", flags=[flag], code=None)
     assert box.run("cat", "work.o").stdout == "only copy"
     assert b"box edit" in box.put_aside()
+
+
+@pytest.mark.parametrize("synced_between", [False, True])
+def test_keep_local_settles_a_conflict(local_box, repo, synced_between):
+    local_box.sh("echo box >a")
+    repo.write("a", "mine\n")
+    if synced_between:
+        local_box.run("true")
+    saved = local_box.pull("--keep-local").stderr.split()[-1]
+    assert Path(saved).read_text() == "box\n"
+    assert local_box.run("cat", "a").stdout == "mine\n"
+    local_box.pull()
+    assert repo.read("a") == "mine\n"
+
+
+def test_an_edit_after_a_pull_is_no_conflict_and_one_flight(local_box, repo):
+    local_box.sh("echo formatted >a; echo made >new", flags=["--pull"])
+    repo.write("a", "edited\n")
+    repo.remove("new")
+    result = local_box.sh("cat a; ls new", code=2, flags=["--debug"])
+    assert result.stdout == "edited\n"
+    assert not result.says("put back") and not result.says("flight 2")
+    local_box.pull()

@@ -44,7 +44,8 @@ with_agreeing_start(const Fields *request, const uint8_t *data, size_t size)
     g_autoptr(Fields) start = fields_new();
     GByteArray *script = g_byte_array_new();
 
-    fields_add_hash(start, "base", workspace->tracker ? workspace->tracker->tree->digest : (Hash){ 0 });
+    fields_add_hash(start, "base",
+                    workspace->tracker ? workspace->tracker->tree->digest : (Hash){ 0 });
     put_raw(script, (const guint8[]){ MESSAGE_SYNC, start->len }, 2);
     put_raw(script, start->data, start->len);
     put_raw(script, data, size);

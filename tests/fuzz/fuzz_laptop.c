@@ -1,5 +1,5 @@
-/* What the laptop reads from a box that it cannot trust: the answers to a sync, a run's messages, and
- * a pull. The build puts the functions below in place of those that reach a link. */
+/* What the laptop reads from a box that it cannot trust: the answers to a sync, a run's messages,
+ * and a pull. The build puts the functions below in place of those that reach a link. */
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -15,7 +15,10 @@
 
 #define SECRET "what git ignores"
 
-Channel *open_scripted(LinkClient *client, const Fields *request, GError **error) __asm__("__wrap_link_client_open");
+Channel *open_scripted(LinkClient *client, const Fields *request,
+                       GError **error) __asm__("__wrap_link_client_open");
+Channel *open_nothing(LinkClient *client, const Fields *request,
+                      GError **error) __asm__("__wrap_link_client_open_here");
 LinkClient *no_link(Lease *lease) __asm__("__wrap_lease_link");
 
 static Peer peer;
@@ -23,9 +26,17 @@ static char *checkout;
 static Config *config;
 
 Channel *
-open_scripted(G_GNUC_UNUSED LinkClient *client, G_GNUC_UNUSED const Fields *request, G_GNUC_UNUSED GError **error)
+open_scripted(G_GNUC_UNUSED LinkClient *client, G_GNUC_UNUSED const Fields *request,
+              G_GNUC_UNUSED GError **error)
 {
     return channel_ref(peer.channel);
+}
+
+Channel *
+open_nothing(G_GNUC_UNUSED LinkClient *client, G_GNUC_UNUSED const Fields *request,
+             G_GNUC_UNUSED GError **error)
+{
+    return NULL;
 }
 
 LinkClient *

@@ -1,7 +1,7 @@
 # Each fuzzer, with the functions that it replaces.
 fuzzers = {
   'guest': [],
-  'laptop': ['link_client_open', 'lease_link'],
+  'laptop': ['link_client_open', 'link_client_open_here', 'lease_link'],
   'mirror': [],
   'wire': [],
 }

@@ -54,7 +54,8 @@ test_output_outlives_the_guest(void)
     guint64 total = 0;
 
     while (total < 12 * MIB)
-        total = append_counting(spool, total, g_rand_int_range(random, 1, g_rand_boolean(random) ? 20 : MESSAGE_BULK));
+        total = append_counting(
+            spool, total, g_rand_int_range(random, 1, g_rand_boolean(random) ? 20 : MESSAGE_BULK));
     g_assert_cmpuint(read_counting(spool), ==, total);
     g_assert_true(spool_flush(spool));
     spool_free(spool);

@@ -11,9 +11,11 @@
 static void
 test_unsafe_paths(void)
 {
-    const char *const *unsafe = ARGV("", "/a", "a/", "a//b", ".", "..", "a/../b", "a/.", ".git", "a/.git/b",
-                                     ".GIT/hooks", ".git./x", "GIT~1/x", ".g\xe2\x80\x8cit/x");
-    const char *const *safe = ARGV("a", "...", "..a", ".gitignore", "a.git/b", "-", "a\nb", "\xff/\xfe", "git");
+    const char *const *unsafe =
+        ARGV("", "/a", "a/", "a//b", ".", "..", "a/../b", "a/.", ".git", "a/.git/b", ".GIT/hooks",
+             ".git./x", "GIT~1/x", ".g\xe2\x80\x8cit/x");
+    const char *const *safe =
+        ARGV("a", "...", "..a", ".gitignore", "a.git/b", "-", "a\nb", "\xff/\xfe", "git");
 
     for (; *unsafe; unsafe++)
         g_assert_false(path_is_safe(*unsafe));
@@ -61,8 +63,9 @@ test_rule_order(void)
 static void
 change_at_random(Tree *tree, GRand *random)
 {
-    g_autofree char *path = g_strdup_printf("%d/%d/f%d", g_rand_int_range(random, 0, 3),
-                                            g_rand_int_range(random, 0, 3), g_rand_int_range(random, 0, 9));
+    g_autofree char *path =
+        g_strdup_printf("%d/%d/f%d", g_rand_int_range(random, 0, 3), g_rand_int_range(random, 0, 3),
+                        g_rand_int_range(random, 0, 9));
     Kind kind = g_rand_int_range(random, KIND_NONE, KIND_LINK + 1);
     Version version = { { kind ? g_rand_int(random) % 3 : 0 }, kind };
     Entry *entry = tree_ensure(tree, path);
@@ -94,9 +97,11 @@ test_journal_gives_the_tree_back(void)
         g_autoptr(Journal) other = journal_open(path, loaded);
         g_assert_true(hash_equal(loaded->digest, tree->digest));
         g_assert_true(hash_equal(tree_current_digest(loaded), tree_current_digest(tree)));
-        g_assert_true(hash_equal(tree_digest_of(loaded, "1/**/f2"), tree_digest_of(tree, "1/**/f2")));
+        g_assert_true(
+            hash_equal(tree_digest_of(loaded, "1/**/f2"), tree_digest_of(tree, "1/**/f2")));
         g_assert_cmpuint(g_hash_table_size(loaded->changed), ==, g_hash_table_size(tree->changed));
-        g_assert_cmpuint(g_hash_table_size(loaded->directories), ==, g_hash_table_size(tree->directories));
+        g_assert_cmpuint(g_hash_table_size(loaded->directories), ==,
+                         g_hash_table_size(tree->directories));
     }
     unlink(path);
 }
@@ -137,7 +142,8 @@ learn_chunks(GHashTable *known, const GString *bytes)
     unlink(path);
     g_assert_cmpint(pwrite(fd, bytes->str, bytes->len, 0), ==, bytes->len);
     while (chunker_next(chunker, &chunk) && chunk.size > 0) {
-        fresh += g_hash_table_add(known, g_memdup2(&chunk.hash, sizeof chunk.hash)) ? chunk.size : 0;
+        fresh +=
+            g_hash_table_add(known, g_memdup2(&chunk.hash, sizeof chunk.hash)) ? chunk.size : 0;
         total += chunk.size;
     }
     g_assert_cmpuint(total, ==, bytes->len);
@@ -147,7 +153,8 @@ learn_chunks(GHashTable *known, const GString *bytes)
 static void
 test_an_insertion_changes_few_chunks(void)
 {
-    g_autoptr(GHashTable) known = g_hash_table_new_full(hash_key_hash, hash_key_equal, g_free, NULL);
+    g_autoptr(GHashTable) known =
+        g_hash_table_new_full(hash_key_hash, hash_key_equal, g_free, NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed(4);
     g_autoptr(GString) bytes = g_string_new("");
 

@@ -27,7 +27,8 @@ connect_pair(gboolean compress)
     int ends[2];
 
     g_assert_true(fd_socket_pair(ends));
-    connection_unref(connection_start(ends[1], ends[1], &(ConnectionOptions){ serve, .compress = compress }));
+    connection_unref(
+        connection_start(ends[1], ends[1], &(ConnectionOptions){ serve, .compress = compress }));
     return connection_start(ends[0], ends[0], &(ConnectionOptions){ .compress = compress });
 }
 
