@@ -111,7 +111,7 @@ def test_a_detached_run(local_box, crabbox):
 
 
 def test_a_detached_run_whose_box_has_expired(crabbox):
-    crabbox("run", "--detach", "--ttl", "4s", "sleep", 300)
+    crabbox("run", "--detach", "--ttl", "10s", "sleep", 300)
     wait_for(lambda: last(crabbox)["state"] == "failed")
 
 

@@ -177,7 +177,7 @@ def test_a_running_command_is_activity(crabbox):
 
 
 def test_a_ttl_ends_a_box_that_is_in_use(crabbox, sandbox):
-    assert crabbox("run", "--keep", "--ttl", "3s", "sleep", "300", code=None).returncode != 0
+    assert crabbox("run", "--keep", "--ttl", "10s", "sleep", "300", code=None).returncode != 0
     wait_for(lambda: not sandbox.running("sleep", "300"))
     assert list(states(crabbox).values()) == ["expired"]
 
