@@ -124,6 +124,27 @@ list_journals(void)
     return journals;
 }
 
+/* @journal is <box>/.crabbox/workspaces/<name>/tree. */
+static char *
+root_of(const char *journal)
+{
+    g_autofree char *meta = g_path_get_dirname(journal);
+    g_autofree char *box = g_canonicalize_filename("../../..", meta);
+
+    return path_join(box, path_name(meta));
+}
+
+GStrv
+reuse_neighbours(void)
+{
+    g_autoptr(GArray) journals = list_journals();
+    GStrv roots = g_new0(char *, journals->len + 1);
+
+    for (guint i = 0; i < journals->len; i++)
+        roots[i] = root_of(g_array_index(journals, Dated, i).path);
+    return roots;
+}
+
 typedef struct {
     GHashTable *wanted;
     GHashTable *found; /* path -> hash, for the journal being read */
@@ -143,12 +164,11 @@ consider(const char *path, const Entry *record, gpointer data)
         g_hash_table_remove(search->found, path);
 }
 
-/* Returns how many it found. @journal is <box>/.crabbox/workspaces/<name>/tree. */
+/* Returns how many it found. */
 static guint
 find_in_workspace(const char *journal, GHashTable *wanted)
 {
-    g_autofree char *meta = g_path_get_dirname(journal);
-    g_autofree char *box = g_canonicalize_filename("../../..", meta);
+    g_autofree char *root = root_of(journal);
     g_autoptr(GHashTable) found = path_set_new();
     Search search = { wanted, found };
     GHashTableIter iter;
@@ -159,7 +179,7 @@ find_in_workspace(const char *journal, GHashTable *wanted)
     g_hash_table_iter_init(&iter, found);
     while (g_hash_table_iter_next(&iter, &path, &hash)) {
         count += !g_hash_table_lookup(wanted, hash);
-        g_hash_table_insert(wanted, hash, g_build_filename(box, path_name(meta), path, NULL));
+        g_hash_table_insert(wanted, hash, path_join(root, path));
     }
     return count;
 }

@@ -12,6 +12,8 @@ void reuse_keep(int dir, const char *name, Hash hash, guint64 size);
 void reuse_find(const Workspace *workspace, GHashTable *wanted);
 /* Whether that could find anything for an empty @workspace. */
 gboolean reuse_may_help(const Workspace *workspace);
+/* The roots of the account's workspaces, the latest synced first. */
+GStrv reuse_neighbours(void);
 
 /* Brings the store back under its limits, if it may have passed them. */
 void reuse_trim(void);

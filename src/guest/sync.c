@@ -230,7 +230,20 @@ static gboolean
 would_change(const Sync *sync, const Fields *start)
 {
     return fields_flag(start, "changes") || fields_flag(start, "wipe") ||
-           g_hash_table_size(sync->tree->changed) > 0;
+           g_hash_table_size(sync->tree->changed) > 0 ||
+           mirror_target_is_disturbed(sync->workspace->mirror);
+}
+
+static gboolean
+mirror_git(Sync *sync, const char *fingerprint, GError **error)
+{
+    MirrorTarget *mirror = sync->workspace->mirror;
+
+    if (mirror_target_is_current(mirror, fingerprint))
+        return TRUE;
+    g_auto(GStrv) neighbours = reuse_neighbours();
+    return mirror_target_update(mirror, fingerprint, (const char *const *)neighbours, sync->channel,
+                                error);
 }
 
 static Outcome
@@ -258,7 +271,10 @@ take_flight(Sync *sync, const Fields *start, GError **error)
     /* Paths that an earlier sync was cut short at, or that clash, are settled by a listing. */
     if (!hash_equal(fields_hash(end, "digest"), sync->tree->digest))
         return send_listing(sync, error) ? OUTCOME_MORE : OUTCOME_FAILED;
-    return place_finish(&sync->placer, error) ? OUTCOME_EXACT : OUTCOME_FAILED;
+    /* Git comes first: the .git of a submodule that went would count as a leftover. */
+    return mirror_git(sync, fields_get(start, "git"), error) && place_finish(&sync->placer, error)
+               ? OUTCOME_EXACT
+               : OUTCOME_FAILED;
 }
 
 static Outcome

@@ -137,6 +137,7 @@ workspace_refresh(Workspace *workspace, GError **error)
         g_autofree char *journal = path_join(workspace->meta, "tree");
         workspace->tracker = tracker_new(workspace->root, journal, TRACKER_WATCH);
         workspace->aside = aside_open(workspace->meta);
+        workspace->mirror = mirror_target_new(workspace->root, workspace->meta);
     }
     return workspace_make_root(workspace, error) && tracker_begin(workspace->tracker, error) &&
            tracker_stat(workspace->tracker, error) && tracker_hash(workspace->tracker, error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "guest/aside.h"
+#include "mirror/target.h"
 #include "tree/tracker.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     GMutex lock; /* held by a sync from start to finish; guards these: */
     Tracker *tracker;
     Aside *aside;
+    MirrorTarget *mirror;
     gint64 audited_at;
 
     GMutex holds_lock;

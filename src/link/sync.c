@@ -30,6 +30,8 @@ typedef struct {
     Worktree *worktree;
     Tree *tree;
     Content content;
+    MirrorSettings git;
+    const char *git_state;
     gboolean listed;   /* the box has said what it has */
     gboolean bare;     /* and that is nothing, with nothing to take content from */
     gboolean warned;   /* of the size */
@@ -163,6 +165,7 @@ send_flight(Sync *sync, gboolean first, GError **error)
     fields_add_number(start, "wipe", wipe);
     fields_add_number(start, "checksum", first && fields_flag(sync->request, "checksum"));
     fields_add_number(start, "keep_removed", fields_flag(sync->request, "keep_removed"));
+    fields_add(start, "git", sync->git_state);
     /* A flight without a base asks for a listing. */
     if (wipe || (!sync->listed && hash_equal(sync->tree->digest, (Hash){ 0 })))
         return channel_send(sync->content.box, MESSAGE_SYNC, start, error) &&
@@ -227,12 +230,25 @@ read_list(Sync *sync, Message *message, GError **error)
     return message->type == MESSAGE_END || fail_malformed(error, "list of files");
 }
 
+static gboolean
+receive_after_git(Sync *sync, Message *message, GError **error)
+{
+    while (channel_receive(sync->content.box, message, error)) {
+        if (message->type < MESSAGE_GIT)
+            return TRUE;
+        if (!mirror_source_answer(sync->worktree->mirror, &sync->git, message, sync->content.box,
+                                  error))
+            break;
+    }
+    return FALSE;
+}
+
 static Reply
 read_reply(Sync *sync, GError **error)
 {
     g_auto(Message) message = { 0 };
 
-    if (!channel_receive(sync->content.box, &message, error))
+    if (!receive_after_git(sync, &message, error))
         return REPLY_FAILED;
     switch (message.type) {
     case MESSAGE_LISTING:
@@ -283,12 +299,27 @@ summarize(const Sync *sync)
     return summary;
 }
 
+static gboolean
+refresh_git(Sync *sync, const Client *client, GError **error)
+{
+    sync->git = (MirrorSettings){
+        .enabled = fields_flag(sync->request, "git"),
+        .full_history = fields_flag(sync->request, "git_full_history"),
+        .base_ref = fields_get(sync->request, "git_base_ref"),
+        .manifest = sync->worktree->manifest,
+        .environment = (const char *const *)client->environment,
+    };
+    sync->git_state = mirror_source_fingerprint(sync->worktree->mirror, &sync->git, error);
+    return sync->git_state != NULL;
+}
+
 static Reply
 attempt(Sync *sync, const Client *client, GError **error)
 {
     Worktree *worktree = sync->worktree;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&worktree->lock);
-    gboolean refreshed = worktree_refresh(worktree, sync->request, client, error);
+    gboolean refreshed = worktree_refresh(worktree, sync->request, client, error) &&
+                         refresh_git(sync, client, error);
 
     sync->content.tracker = worktree->tracker;
     sync->tree = worktree->tracker->tree;

@@ -21,6 +21,7 @@ finalize(gpointer data)
 {
     Worktree *worktree = data;
 
+    g_clear_pointer(&worktree->mirror, mirror_source_free);
     g_clear_pointer(&worktree->manifest, manifest_free);
     g_clear_pointer(&worktree->tracker, tracker_free);
     g_hash_table_unref(worktree->displaced);
@@ -71,6 +72,7 @@ load(Worktree *worktree)
     worktree->tracker = tracker_new(worktree->source, journal,
                                     TRACKER_STRICT | (this_link.private ? 0 : TRACKER_WATCH));
     worktree->manifest = manifest_new(worktree->tracker);
+    worktree->mirror = mirror_source_new(worktree->source);
 }
 
 gboolean
@@ -84,6 +86,7 @@ worktree_refresh(Worktree *worktree, const Fields *request, const Client *client
         .includes = (const char *const *)includes,
         .extra = (const char *const *)extra,
         .environment = (const char *const *)client->environment,
+        .checkout = fields_get(request, "checkout"),
     };
 
     if (!worktree->tracker)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "link/link.h"
+#include "mirror/source.h"
 #include "tree/manifest.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     GMutex lock; /* guards the rest, which is there after the first refresh */
     Tracker *tracker;
     Manifest *manifest;
+    MirrorSource *mirror;
     GHashTable *displaced; /* hashes that syncs took out of the workspace, and the box has kept */
 } Worktree;
 

@@ -8,6 +8,7 @@ shared_sources += files(
 )
 client_sources += files(
   'checkout.c',
+  'extras.c',
   'history.c',
   'ledger.c',
   'parcel.c',

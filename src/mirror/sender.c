@@ -84,8 +84,13 @@ static gboolean
 is_checked_out(const Sender *sender, const MirrorSettings *settings, const char *path)
 {
     g_autofree char *full = path_join(sender->prefix, path);
+    const GPtrArray *repositories = settings->manifest->repositories;
 
-    return settings->repositories && g_strv_contains(settings->repositories, full);
+    for (guint i = 0; i < repositories->len; i++) {
+        if (g_str_equal(((const Repository *)repositories->pdata[i])->prefix, full))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 /* What has no file on the box is marked as in a sparse checkout, so that git does not miss it. */
@@ -97,8 +102,9 @@ mark_absent(const Sender *sender, const MirrorSettings *settings, Index *index)
     for (gsize i = 0; i < index->count; i++) {
         IndexEntry *entry = &index->entries[i];
         const IndexEntry *known = sender->index ? index_seek(sender->index, &cursor, entry) : NULL;
-        gboolean excluded = known ? (known->flags & INDEX_EXCLUDED) != 0
-                                  : !parcel_allows(settings->rules, sender->prefix, entry->path);
+        gboolean excluded =
+            known ? (known->flags & INDEX_EXCLUDED) != 0
+                  : !parcel_allows(settings->manifest->rules, sender->prefix, entry->path);
         if (excluded)
             entry->flags |= INDEX_EXCLUDED | INDEX_SKIP_WORKTREE;
         else if (entry->mode == MODE_GITLINK && !is_checked_out(sender, settings, entry->path))
@@ -268,7 +274,7 @@ sender_send(Sender *sender, const MirrorSettings *settings, const Fields *have, 
     if (!history_refresh(&sender->history, checkout, &sender->refs, settings->full_history, error))
         return FALSE;
     ledger_load(&sender->ledger, stored, sender->family, checkout, &sender->refs);
-    if (!parcel_add_history(&parcel, &sender->history, &sender->ledger, settings->rules,
+    if (!parcel_add_history(&parcel, &sender->history, &sender->ledger, settings->manifest->rules,
                             sender->prefix, error) ||
         !describe_index(sender, have, &parcel, state, error))
         return FALSE;

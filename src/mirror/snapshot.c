@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/fs.h"
 #include "base/paths.h"
 #include "mirror/checkout.h"
 #include "mirror/digest.h"
+#include "mirror/extras.h"
 #include "mirror/index.h"
 #include "mirror/job.h"
 #include "tree/path.h"
@@ -33,6 +33,11 @@ typedef struct {
     char *sparse;   /* the patterns of a sparse checkout, or NULL */
     char *checkout; /* the source's work tree, where its submodules are */
 } Wanted;
+
+struct Snapshot {
+    Wanted *top;
+    GStrv extra;
+};
 
 static void
 wanted_free(gpointer data)
@@ -107,8 +112,7 @@ want_index(Wanted *wanted, const Checkout *checkout, GError **error)
     }
     wanted->tree = g_strdup(g_strchomp(tree->str));
     wanted->branch = git_line(&checkout->git, ARGV("symbolic-ref", "-q", "HEAD"));
-    if (!wanted->branch)
-        wanted->commit = git_line(&checkout->git, ARGV("rev-parse", "--verify", "HEAD"));
+    wanted->commit = git_line(&checkout->git, ARGV("rev-parse", "-q", "--verify", "HEAD"));
     return TRUE;
 }
 
@@ -222,7 +226,7 @@ bring_up_to_date(const Wanted *wanted, GError **error)
 
 /* A submodule that was never cloned stays empty, as it is in the checkout. */
 static gboolean
-want_submodule(GQueue *queue, const Wanted *parent, const IndexEntry *entry, gsize oid_size,
+want_submodule(GPtrArray *queue, const Wanted *parent, const IndexEntry *entry, gsize oid_size,
                GError **error)
 {
     g_autoptr(Wanted) wanted = g_new0(Wanted, 1);
@@ -243,14 +247,13 @@ want_submodule(GQueue *queue, const Wanted *parent, const IndexEntry *entry, gsi
                     entry->path, commit.text);
     wanted->commit = g_strdup(commit.text);
     wanted->tree = g_strdup(commit.text);
-    g_queue_push_tail(queue, g_steal_pointer(&wanted));
+    g_ptr_array_add(queue, g_steal_pointer(&wanted));
     return TRUE;
 }
 
 static gboolean
-make_next(GQueue *queue, GError **error)
+make(const Wanted *wanted, GPtrArray *queue, GError **error)
 {
-    g_autoptr(Wanted) wanted = g_queue_pop_head(queue);
     g_autoptr(Index) index = bring_up_to_date(wanted, error);
 
     for (gsize i = 0; index && i < index->count; i++) {
@@ -283,37 +286,64 @@ want_checkout(const char *root, const char *revision, GError **error)
 }
 
 Snapshot *
-snapshot_take(const char *root, const char *revision, GError **error)
+snapshot_new(const char *root, const char *revision, const char *const *extra, GError **error)
 {
     g_autoptr(Wanted) wanted = want_checkout(root, revision, error);
     g_autofree char *name = DIGEST(root);
     g_autofree char *path = paths_state("snapshots", name, NULL);
-    g_autofree char *lock_path = g_strconcat(path, ".lock", NULL);
 
     if (!wanted || !fs_make_private_dir(path, error))
         return NULL;
-    g_autoptr(Snapshot) snapshot = g_new0(Snapshot, 1);
-    snapshot->lock = fs_lock(lock_path, TRUE);
-    snapshot->path = snapshot->lock >= 0 ? realpath(path, NULL) : NULL;
-    if (!snapshot->path) {
-        error_set_errno(error, ERROR_SYNC, "cannot lock %s", lock_path);
-        return NULL;
-    }
+    wanted->path = realpath(path, NULL) ?: g_strdup(path);
 
-    GQueue queue = G_QUEUE_INIT;
-    gboolean done = TRUE;
-    wanted->path = g_strdup(snapshot->path);
-    g_queue_push_tail(&queue, g_steal_pointer(&wanted));
-    while (done && !g_queue_is_empty(&queue))
-        done = make_next(&queue, error);
-    g_queue_clear_full(&queue, wanted_free);
-    return done ? g_steal_pointer(&snapshot) : NULL;
+    Snapshot *snapshot = g_new(Snapshot, 1);
+    *snapshot = (Snapshot){ g_steal_pointer(&wanted), g_strdupv((char **)extra) };
+    return snapshot;
 }
 
 void
 snapshot_free(Snapshot *snapshot)
 {
-    fd_close(&snapshot->lock);
-    g_free(snapshot->path);
+    wanted_free(snapshot->top);
+    g_strfreev(snapshot->extra);
     g_free(snapshot);
+}
+
+const char *
+snapshot_path(const Snapshot *snapshot)
+{
+    return snapshot->top->path;
+}
+
+/* Making a box takes long enough for the user to commit again. */
+static gboolean
+branch_has_moved(const Wanted *wanted)
+{
+    Git git = { .root = wanted->checkout };
+    g_autofree char *now = wanted->branch && wanted->commit
+                               ? git_line(&git, ARGV("rev-parse", "-q", "--verify", wanted->branch))
+                               : g_strdup(wanted->commit);
+
+    return g_strcmp0(now, wanted->commit) != 0;
+}
+
+gboolean
+snapshot_hold(const Snapshot *snapshot, int *lock, GError **error)
+{
+    Wanted top = *snapshot->top;
+    g_autofree char *lock_path = g_strconcat(top.path, ".lock", NULL);
+    g_autoptr(GPtrArray) submodules = g_ptr_array_new_with_free_func(wanted_free);
+
+    *lock = fs_lock(lock_path, TRUE);
+    if (*lock < 0)
+        return fail_errno(error, ERROR_SYNC, "cannot lock %s", lock_path);
+    if (branch_has_moved(&top))
+        top.branch = NULL;
+    if (!make(&top, submodules, error))
+        return FALSE;
+    for (guint i = 0; i < submodules->len; i++) {
+        if (!make(submodules->pdata[i], submodules, error))
+            return FALSE;
+    }
+    return extras_copy(top.checkout, top.path, (const char *const *)snapshot->extra, error);
 }

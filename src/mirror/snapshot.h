@@ -5,13 +5,17 @@
 
 #include <glib.h>
 
-typedef struct {
-    char *path;
-    int lock;
-} Snapshot;
+typedef struct Snapshot Snapshot;
 
-/* Brings the snapshot of the checkout at @root to @revision, or with NULL to the index, which
- * GIT_INDEX_FILE may name. Waits while another process holds it. Keep it until the sync is done. */
-Snapshot *snapshot_take(const char *root, const char *revision, GError **error);
+/* Settles what @revision of the checkout at @root is; NULL stands for the index, which
+ * GIT_INDEX_FILE may name. The ignored files that @extra matches come from the checkout. */
+Snapshot *snapshot_new(const char *root, const char *revision, const char *const *extra,
+                       GError **error);
 void snapshot_free(Snapshot *snapshot);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
+
+/* One for each checkout, whatever the revision. */
+const char *snapshot_path(const Snapshot *snapshot);
+
+/* Waits for the directory's lock and puts the files there. They stay until *@lock, which the caller
+ * closes even after a failure, is closed. */
+gboolean snapshot_hold(const Snapshot *snapshot, int *lock, GError **error);

@@ -1,7 +1,6 @@
 #include "mirror/source.h"
 
 #include "base/error.h"
-#include "base/git.h"
 #include "mirror/dialogue.h"
 #include "mirror/digest.h"
 #include "mirror/sender.h"
@@ -9,8 +8,8 @@
 struct MirrorSource {
     char *root;
     char *environment_digest;
-    char *origin; /* this laptop and the repository that the checkout belongs to */
-    GStrv paths;  /* "" first */
+    char *common_dir;
+    GStrv paths; /* "" first */
     GHashTable *senders;
     GHashTable *digests; /* by path, as of the fingerprint */
     char *fingerprint;   /* NULL unless there is a state to answer with */
@@ -20,10 +19,9 @@ MirrorSource *
 mirror_source_new(const char *root)
 {
     MirrorSource *source = g_new0(MirrorSource, 1);
-    g_autofree char *common_dir = git_common_dir(root);
 
     source->root = g_strdup(root);
-    source->origin = DIGEST(g_get_host_name(), common_dir);
+    source->common_dir = git_common_dir(root);
     source->senders =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)sender_free);
     source->digests = g_hash_table_new(g_str_hash, g_str_equal);
@@ -38,7 +36,7 @@ mirror_source_free(MirrorSource *source)
     g_strfreev(source->paths);
     g_free(source->root);
     g_free(source->environment_digest);
-    g_free(source->origin);
+    g_free(source->common_dir);
     g_free(source->fingerprint);
     g_free(source);
 }
@@ -70,13 +68,16 @@ drop_or_tell(gpointer path, gpointer sender, gpointer paths)
 }
 
 static void
-follow_repositories(MirrorSource *source, const char *const *repositories)
+follow_repositories(MirrorSource *source, const Manifest *manifest)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
     g_strv_builder_add(builder, "");
-    if (repositories)
-        g_strv_builder_addv(builder, (const char **)repositories);
+    for (guint i = 1; i < manifest->repositories->len; i++) {
+        const Repository *repository = manifest->repositories->pdata[i];
+        if (rules_allow(manifest->rules, repository->prefix, TRUE))
+            g_strv_builder_add(builder, repository->prefix);
+    }
     GStrv paths = g_strv_builder_end(builder);
     if (source->paths &&
         !g_strv_equal((const char *const *)paths, (const char *const *)source->paths))
@@ -110,9 +111,10 @@ mirror_source_fingerprint(MirrorSource *source, const MirrorSettings *settings, 
     if (!settings->enabled)
         return "";
     follow_environment(source, settings->environment);
-    follow_repositories(source, settings->repositories);
+    follow_repositories(source, settings->manifest);
 
-    g_autofree char *family = DIGEST(source->origin, settings->rules_id);
+    HashHex rules = hash_hex(settings->manifest->rules_hash);
+    g_autofree char *family = DIGEST(source->common_dir, rules.text);
     g_autoptr(GPtrArray) parts = g_ptr_array_new();
     for (char **path = source->paths; *path; path++) {
         const char *digest =

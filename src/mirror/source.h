@@ -1,19 +1,17 @@
 /* The laptop's end of the git mirror, one for each checkout. Its calls need the checkout's lock. */
 #pragma once
 
-#include "tree/rules.h"
+#include "tree/manifest.h"
 #include "wire/channel.h"
 
 typedef struct MirrorSource MirrorSource;
 
 typedef struct {
-    gboolean enabled;      /* sync.gitSeed */
-    gboolean full_history; /* sync.gitHistory */
-    const char *base_ref;  /* sync.baseRef; NULL or empty for the default */
-    const Rules *rules;
-    const char *rules_id; /* differs for rules that differ */
+    gboolean enabled;         /* sync.gitSeed */
+    gboolean full_history;    /* sync.gitHistory */
+    const char *base_ref;     /* sync.baseRef; NULL or empty for the default */
+    const Manifest *manifest; /* refreshed: it has the rules and the list of repositories */
     const char *const *environment;
-    const char *const *repositories; /* the paths of submodules and nested ones, sorted; or NULL */
 } MirrorSettings;
 
 MirrorSource *mirror_source_new(const char *root);

@@ -14,7 +14,6 @@ struct MirrorTarget {
     char *workspace;
     char *attic;
     char *no_git_marker;
-    char *shared_dir;
     char *fingerprint;    /* NULL unless the last update finished */
     GHashTable *replicas; /* by path; "" is always there */
 };
@@ -70,14 +69,13 @@ load(MirrorTarget *target)
 }
 
 MirrorTarget *
-mirror_target_new(const char *workspace, const char *private_dir, const char *shared_dir)
+mirror_target_new(const char *workspace, const char *private_dir)
 {
     MirrorTarget *target = g_new0(MirrorTarget, 1);
 
     target->workspace = g_strdup(workspace);
     target->attic = g_build_filename(private_dir, "repositories", NULL);
     target->no_git_marker = g_build_filename(private_dir, "no-git", NULL);
-    target->shared_dir = g_strdup(shared_dir);
     target->replicas =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)replica_free);
     load(target);
@@ -91,7 +89,6 @@ mirror_target_free(MirrorTarget *target)
     g_free(target->workspace);
     g_free(target->attic);
     g_free(target->no_git_marker);
-    g_free(target->shared_dir);
     g_free(target->fingerprint);
     g_free(target);
 }
@@ -119,12 +116,17 @@ is_disturbed(G_GNUC_UNUSED gpointer path, gpointer replica, G_GNUC_UNUSED gpoint
 }
 
 gboolean
+mirror_target_is_disturbed(MirrorTarget *target)
+{
+    return target->fingerprint && g_hash_table_find(target->replicas, is_disturbed, NULL);
+}
+
+gboolean
 mirror_target_is_current(MirrorTarget *target, const char *fingerprint)
 {
     if (!fingerprint || !*fingerprint)
         return !has_record(target);
-    if (g_strcmp0(fingerprint, target->fingerprint) == 0 &&
-        !g_hash_table_find(target->replicas, is_disturbed, NULL))
+    if (g_strcmp0(fingerprint, target->fingerprint) == 0 && !mirror_target_is_disturbed(target))
         return TRUE;
     /* A command may install git, so each sync looks for it. */
     return access(target->no_git_marker, F_OK) == 0 && !has_git();
@@ -152,43 +154,23 @@ retire_others(MirrorTarget *target, const char *const *wanted, GPtrArray *notice
     return TRUE;
 }
 
-/* A link to the workspace that was last synced from a checkout of the same family. */
-static char *
-family_link(const MirrorTarget *target, const char *fingerprint)
+/* The fingerprints of one family of checkouts are alike up to the dash. */
+static gboolean
+seed_from(MirrorTarget *target, const char *fingerprint, const char *other)
 {
-    g_autofree char *family = g_strndup(fingerprint, strspn(fingerprint, "0123456789abcdef"));
-
-    return g_strconcat(target->shared_dir, "/git-", family, NULL);
-}
-
-static void
-seed_from_family(MirrorTarget *target, const char *fingerprint)
-{
-    g_autofree char *link = family_link(target, fingerprint);
-    g_autofree char *other = g_file_read_link(link, NULL);
-    g_autoptr(Fields) record = other ? read_record(other) : NULL;
-    const char *theirs = record ? fields_get(record, "fingerprint") : NULL;
+    g_autoptr(Fields) record = read_record(other);
+    g_auto(GStrv) paths = fields_list(record, "repository");
+    const char *theirs = fields_get(record, "fingerprint");
 
     if (!theirs || strncmp(theirs, fingerprint, strcspn(fingerprint, "-")) != 0)
-        return;
-    g_auto(GStrv) paths = fields_list(record, "repository");
+        return FALSE;
     replica_seed(ensure_replica(target, ""), other);
     for (char **path = paths; *path; path++) {
         g_autofree char *directory = g_build_filename(target->workspace, *path, NULL);
         if (path_is_safe(*path) && g_file_test(directory, G_FILE_TEST_IS_DIR))
             replica_seed(ensure_replica(target, *path), other);
     }
-}
-
-static void
-offer_to_family(const MirrorTarget *target)
-{
-    g_autofree char *link = family_link(target, target->fingerprint);
-
-    if (!fs_make_private_dir(target->shared_dir, NULL))
-        return;
-    unlink(link);
-    (void)!symlink(target->workspace, link);
+    return TRUE;
 }
 
 static gboolean
@@ -227,11 +209,13 @@ receive_states(MirrorTarget *target, Channel *channel, GPtrArray *notices, GErro
 }
 
 static gboolean
-mirror(MirrorTarget *target, const char *fingerprint, gboolean fresh, Channel *channel,
-       GPtrArray *notices, GError **error)
+mirror(MirrorTarget *target, const char *fingerprint, const char *const *neighbours,
+       Channel *channel, GPtrArray *notices, GError **error)
 {
-    if (fresh)
-        seed_from_family(target, fingerprint);
+    gboolean fresh = !has_record(target);
+
+    while (fresh && *neighbours && !seed_from(target, fingerprint, *neighbours))
+        neighbours++;
     /* The record must not vouch for a state that is about to be left. */
     if (!send_have(target, channel, error) || (!fresh && !write_record(target, error)))
         return FALSE;
@@ -246,7 +230,6 @@ mirror(MirrorTarget *target, const char *fingerprint, gboolean fresh, Channel *c
             return FALSE;
     }
     target->fingerprint = g_strdup(fingerprint);
-    offer_to_family(target);
     return write_record(target, error);
 }
 
@@ -261,8 +244,8 @@ go_without_git(const MirrorTarget *target, GPtrArray *notices, GError **error)
 }
 
 gboolean
-mirror_target_update(MirrorTarget *target, const char *fingerprint, Channel *channel,
-                     GError **error)
+mirror_target_update(MirrorTarget *target, const char *fingerprint, const char *const *neighbours,
+                     Channel *channel, GError **error)
 {
     g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
     gboolean done = FALSE;
@@ -273,12 +256,9 @@ mirror_target_update(MirrorTarget *target, const char *fingerprint, Channel *cha
     else if (!has_git())
         done = go_without_git(target, notices, error);
     else
-        done = mirror(target, fingerprint, !has_record(target), channel, notices, error);
+        done = mirror(target, fingerprint, neighbours, channel, notices, error);
 
-    for (guint i = 0; i < notices->len; i++) {
-        g_autoptr(Fields) notice = fields_new();
-        fields_add(notice, "text", notices->pdata[i]);
-        channel_send(channel, MESSAGE_NOTICE, notice, NULL);
-    }
+    for (guint i = 0; i < notices->len; i++)
+        channel_notify(channel, FALSE, "%s", (const char *)notices->pdata[i]);
     return done;
 }

@@ -5,10 +5,8 @@
 
 typedef struct MirrorTarget MirrorTarget;
 
-/* @private_dir is the workspace's own, on its file system. In @shared_dir, the workspaces of one
- * account tell each other where a repository's objects can be copied from. */
-MirrorTarget *mirror_target_new(const char *workspace, const char *private_dir,
-                                const char *shared_dir);
+/* @private_dir is the workspace's own, on its file system. */
+MirrorTarget *mirror_target_new(const char *workspace, const char *private_dir);
 void mirror_target_free(MirrorTarget *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MirrorTarget, mirror_target_free)
 
@@ -16,7 +14,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MirrorTarget, mirror_target_free)
  * stand for none. Costs a few stats when nothing has changed. */
 gboolean mirror_target_is_current(MirrorTarget *target, const char *fingerprint);
 
-/* Makes it so, once the files are exact. Talks to mirror_source_answer() over @channel, and may
- * send MESSAGE_NOTICE. */
-gboolean mirror_target_update(MirrorTarget *target, const char *fingerprint, Channel *channel,
-                              GError **error);
+/* Whether a command has moved HEAD, a ref or the index, which an update would undo. */
+gboolean mirror_target_is_disturbed(MirrorTarget *target);
+
+/* Makes it current, once the files are exact. Talks to mirror_source_answer() over @channel, and
+ * may send notices. A first update copies objects from one of the workspaces at @neighbours. */
+gboolean mirror_target_update(MirrorTarget *target, const char *fingerprint,
+                              const char *const *neighbours, Channel *channel, GError **error);

@@ -187,6 +187,8 @@ take_start(Session *session, const Fields *started)
         follow->workdir = g_strdup(fields_get(started, "workdir") ?: "");
         session->audit_at = follow->sync ? g_get_monotonic_time() + AUDIT_AFTER : 0;
         note_debug("started in %s", follow->workdir);
+        if (follow->started)
+            follow->started(follow);
     }
     session->attached = TRUE;
     session->acknowledged = session->offset;

@@ -17,6 +17,7 @@ struct Follow {
     RunLog *log;    /* may be NULL */
     /* Optional. Called once the sync is done, and with each piece of output. */
     void (*synced)(Follow *follow);
+    void (*started)(Follow *follow); /* after which no sync is repeated */
     void (*output)(Follow *follow, int stream, const guint8 *bytes, gsize size);
     gpointer data;
     /* Optional. Asked whenever interrupt_wake() may have been signalled; TRUE cancels the run. */

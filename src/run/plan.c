@@ -31,6 +31,9 @@ check_options(const Config *config, const RunOptions *options, GError **error)
         { has_script && options->shell == SHELL_ALWAYS, "--shell does not go with a script" },
         { options->no_sync && options->sync_only, "--no-sync and --sync-only leave nothing to do" },
         { options->no_sync && options->full_resync, "--full-resync is a sync; drop --no-sync" },
+        { options->revision && options->staged, "give --rev or --staged, not both" },
+        { options->no_sync && (options->revision || options->staged),
+          "--rev and --staged say what to sync; drop --no-sync" },
         { options->sync_only && (has_script || has_words),
           "--sync-only runs nothing; drop it, or the command" },
         { options->sync_only && (options->input || options->terminal || options->serve ||
@@ -111,6 +114,16 @@ plan_command(RunPlan *plan, GError **error)
     return !has_script || read_script(plan, error);
 }
 
+static gboolean
+plan_snapshot(RunPlan *plan, GError **error)
+{
+    if (!plan->options->revision && !plan->options->staged)
+        return TRUE;
+    plan->snapshot = snapshot_new(config_root(plan->config), plan->options->revision,
+                                  config_list(plan->config, "sync.extra"), error);
+    return plan->snapshot != NULL;
+}
+
 RunPlan *
 run_plan_new(const Config *config, const RunOptions *options, GError **error)
 {
@@ -120,7 +133,8 @@ run_plan_new(const Config *config, const RunOptions *options, GError **error)
         .config = config, .options = options, .command = fields_new(), .script = fields_new()
     };
     if (!check_options(config, options, error) || !follow_patience(&plan->patience_ms, error) ||
-        !plan_command(plan, error) || !(plan->variables = env_forwarded(config, NULL, error)) ||
+        !plan_command(plan, error) || !plan_snapshot(plan, error) ||
+        !(plan->variables = env_forwarded(config, NULL, error)) ||
         (!options->no_sync && !trust_require(config, "", ARGV("sync.extra"), error)))
         return NULL;
     return g_steal_pointer(&plan);
@@ -131,6 +145,7 @@ run_plan_free(RunPlan *plan)
 {
     g_byte_array_unref(plan->command);
     g_byte_array_unref(plan->script);
+    g_clear_pointer(&plan->snapshot, snapshot_free);
     g_strfreev(plan->shown);
     g_strfreev(plan->variables);
     g_free(plan);
@@ -218,6 +233,7 @@ run_plan_request(const RunPlan *plan, const Lease *lease, const char *run_id)
     fields_add(request, "owns", options->detach ? NULL : run_id);
     if (!options->no_sync)
         workspace_add_sync(request, plan->config);
+    fields_add(request, "source", plan->snapshot ? snapshot_path(plan->snapshot) : NULL);
     fields_add_number(request, "wipe", options->full_resync);
     return request;
 }

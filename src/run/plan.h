@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lease/lease.h"
+#include "mirror/snapshot.h"
 #include "run/words.h"
 
 /* For commands that are built on a run. Each is optional. */
@@ -23,6 +24,8 @@ typedef struct {
     gboolean script_stdin;
     gboolean at_root; /* whatever the caller's directory */
 
+    const char *revision; /* to sync in place of the working tree; or else: */
+    gboolean staged;
     gboolean no_sync, sync_only, full_resync;
     gboolean no_hydrate; /* does not hydrate; still sees what an earlier hydration left */
     gboolean input, terminal, serve, detach, pull;
@@ -57,6 +60,7 @@ typedef struct {
     GStrv shown;     /* the command, for the history */
     GStrv variables; /* NAME=value */
     gint64 patience_ms;
+    Snapshot *snapshot; /* NULL when the working tree is synced */
 } RunPlan;
 
 /* @config and @options must outlive it. */

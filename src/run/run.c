@@ -20,6 +20,7 @@ typedef struct {
     RunRecord *record;
     Fields *request;
     Follow follow;
+    int *snapshot_lock;
 } Run;
 
 static Fields *
@@ -65,6 +66,12 @@ note_synced(Follow *follow)
         hooks->synced(hooks->data, follow->sync);
 }
 
+static void
+release_snapshot(Follow *follow)
+{
+    fd_close(((Run *)follow->data)->snapshot_lock);
+}
+
 static gboolean
 execute(Run *run, GError **error)
 {
@@ -81,6 +88,7 @@ execute(Run *run, GError **error)
         .streams = { STDOUT_FILENO, STDERR_FILENO },
         .log = run_log_new(run->record->id, (const char *const *)run->plan->variables),
         .synced = note_synced,
+        .started = release_snapshot,
         .data = run,
         .outdated = options->hooks.outdated,
         .outdated_data = options->hooks.data,
@@ -150,7 +158,8 @@ record_end(const Run *run, Outcome outcome, int status, const GError *failure)
 int
 run_on(const RunPlan *plan, Lease *lease, Outcome *outcome, GError **error)
 {
-    Run run = { .plan = plan, .lease = lease };
+    autofd int snapshot_lock = -1;
+    Run run = { .plan = plan, .lease = lease, .snapshot_lock = &snapshot_lock };
     g_autoptr(GError) failure = NULL;
     int status = 0;
 
@@ -161,6 +170,8 @@ run_on(const RunPlan *plan, Lease *lease, Outcome *outcome, GError **error)
     if (hooks->prepare && !hooks->prepare(hooks->data, lease, outcome, error))
         return 0;
     *outcome = OUTCOME_OTHER_FAILURE;
+    if (plan->snapshot && !snapshot_hold(plan->snapshot, &snapshot_lock, error))
+        return 0;
     if (plan->options->sync_only) {
         if (sync_only(plan, lease, error))
             *outcome = OUTCOME_SUCCESS;

@@ -36,10 +36,24 @@ workspace_add_rules(Fields *request, const Config *config)
     fields_add_number(request, "fail_bytes", config_int(config, "sync.failBytes"));
 }
 
+static void
+add_git(Fields *request, const Config *config)
+{
+    const char *const *includes = config_list(config, "sync.include");
+
+    /* History names every path, which is more than a list of includes lets out. */
+    fields_add_number(request, "git",
+                      config_bool(config, "sync.gitSeed") && !(includes && *includes));
+    fields_add_number(request, "git_full_history",
+                      g_str_equal(config_string(config, "sync.gitHistory"), "full"));
+    fields_add(request, "git_base_ref", config_string(config, "sync.baseRef"));
+}
+
 void
 workspace_add_sync(Fields *request, const Config *config)
 {
     workspace_add_rules(request, config);
+    add_git(request, config);
     fields_add_number(request, "sync", TRUE);
     fields_add_number(request, "sync_timeout_ms", config_duration(config, "sync.timeout"));
     fields_add_number(request, "checksum", config_bool(config, "sync.checksum"));

@@ -208,10 +208,22 @@ list_repository(Manifest *manifest, const char *prefix, const char *const *envir
     return others != NULL;
 }
 
+static Hash
+hash_rules(const ManifestSettings *settings, const char *ignore_text)
+{
+    g_autoptr(Fields) all = fields_new();
+
+    fields_add_list(all, "exclude", settings->excludes);
+    fields_add_list(all, "include", settings->includes);
+    fields_add(all, "file", ignore_text);
+    return hash_bytes(all->data, all->len);
+}
+
 static gboolean
 list_all(Manifest *manifest, const ManifestSettings *settings, GError **error)
 {
-    g_autofree char *ignore_file = path_join(manifest->tracker->root, ".crabboxignore");
+    g_autofree char *ignore_file =
+        path_join(settings->checkout ?: manifest->tracker->root, ".crabboxignore");
     g_autofree char *ignore_text = NULL;
     g_autoptr(GError) unread = NULL;
 
@@ -226,6 +238,7 @@ list_all(Manifest *manifest, const ManifestSettings *settings, GError **error)
         g_propagate_error(error, g_steal_pointer(&unread));
         return FALSE;
     }
+    manifest->rules_hash = hash_rules(settings, ignore_text);
     g_ptr_array_set_size(manifest->repositories, 0);
     unlist_below_touched(manifest);
     return list_repository(manifest, "", settings->environment, error);

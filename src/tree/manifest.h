@@ -9,11 +9,13 @@
 typedef struct {
     const char *const *excludes, *const *includes, *const *extra;
     const char *const *environment; /* for git */
+    const char *checkout; /* whose .crabboxignore counts, if not the tracked directory's */
 } ManifestSettings;
 
 typedef struct {
     Tracker *tracker;
     Rules *rules;
+    Hash rules_hash;
     GPtrArray *repositories; /* Repository: the top one first, each before those inside it */
     Hash settings;           /* all that the above were made from, but for these files: */
     StampSet *sources;

@@ -228,8 +228,13 @@ def test_submodules_and_nested_repositories(local_box, make_repo, origin, work):
     assert_same(local_box, work, questions)
     work.git("rm", "-q", "-f", "lib")
     work.remove("nested")
+    assert not local_box.run("true", cwd=work).says("moved")
     assert_same(local_box, work)
     local_box.sh("test ! -e lib && test ! -e nested", cwd=work)
+    work.git("submodule", "update", "-q", "--init", "unused")
+    work.write(".crabboxignore", "unused\n")
+    assert_same(local_box, work)
+    local_box.sh("test ! -e unused", cwd=work)
 
 
 @pytest.mark.parametrize("count", [1, 120])
@@ -358,6 +363,20 @@ def test_commits_made_on_the_box_are_kept(box, work, start):
     assert_same(box, work)
 
 
+def test_only_undoing_a_running_commands_git_work_waits(local_box, repo, gate, mark):
+    repo.write("a", "1")
+    first = local_box.start(f"echo up; {mark.wait}; git commit -qm mine; echo did; {gate.wait}")
+    first.wait_for_stdout("up")
+    repo.git("add", "a")
+    assert local_box.sh("git status -s").stdout == "A  a\n"
+    mark.set()
+    first.wait_for_stdout("did")
+    second = local_box.start("git status -s")
+    second.wait_for_stderr("waiting")
+    gate.set()
+    assert second.wait().stdout == "A  a\n"
+
+
 def test_nothing_is_redone_after_status_or_restarts(ssh_box, work):
     record = ssh_box.sync(cwd=work) / ".git/crabbox/state"
     before = record.read_bytes()
@@ -402,8 +421,8 @@ def test_content_crosses_once_and_only_new_objects_follow(ssh_box, work):
 
 def test_a_box_without_git_says_so_once(crabbox, sandbox):
     tools = sandbox.directory("tools")
-    for name in ("sh", "true", "test"):
-        (tools / name).symlink_to(shutil.which(name))
+    for name in set(os.listdir("/usr/bin")) - {"git"}:
+        (tools / name).symlink_to(f"/usr/bin/{name}")
     box = Box(crabbox, env={"PATH": tools})
     assert box.run("true").says("no git")
     assert not box.run("test", "!", "-e", ".git").says("no git")

@@ -95,6 +95,18 @@ def test_the_checkouts_excludes_hold_for_an_older_commit(local_box, repo):
     assert local_box.files("--rev", "HEAD") == {"README"}
 
 
+def test_extra_files_come_along_if_git_ignores_them(local_box, sandbox, repo):
+    sandbox.configure("sync:\n  extra: [gen]\n")
+    repo.commit({".gitignore": "*.out\n"})
+    repo.write_all({"gen/a.out": "1", "gen/b.out": "2", "gen/never-added": "3", "c.out": "4"})
+    assert local_box.sh("cat gen/*; test ! -e c.out", flags=["--rev", "HEAD"]).stdout == "12"
+    repo.write("gen/a.out", "5")
+    repo.remove("gen/b.out")
+    assert local_box.sh("cat gen/*", flags=["--staged"]).stdout == "5"
+    sandbox.configure("")
+    assert local_box.files("--rev", "HEAD~") == {"README"}
+
+
 def test_the_command_runs_in_the_callers_directory(local_box, repo):
     repo.commit({"dir/a": "1"})
     assert local_box.run("ls", flags=["--rev", "HEAD"], cwd=repo / "dir").stdout == "a\n"

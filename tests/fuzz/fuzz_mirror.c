@@ -15,7 +15,8 @@ static char *root;
 static char *family;
 static char *head;
 static MirrorSource *source;
-static MirrorSettings settings = { .enabled = TRUE };
+static Manifest manifest;
+static const MirrorSettings settings = { .enabled = TRUE, .manifest = &manifest };
 static Channel *channel;
 static Index *checked_out;
 
@@ -56,7 +57,8 @@ set_up(void)
     channel =
         connection_open(connection_start(ends[1], ends[1], &(ConnectionOptions){ 0 }), request);
 
-    settings.rules = rules_new(NULL, NULL);
+    manifest.rules = rules_new(NULL, NULL);
+    manifest.repositories = g_ptr_array_new();
     source = mirror_source_new(root);
     const char *fingerprint = mirror_source_fingerprint(source, &settings, NULL);
     family = g_strndup(fingerprint, strcspn(fingerprint, "-"));

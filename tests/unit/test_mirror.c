@@ -99,7 +99,9 @@ static gboolean
 box_may_ask_for(const Git *git, const char *revision, Channel *channel)
 {
     g_autoptr(Rules) rules = rules_new(ARGV("secret"), NULL);
-    MirrorSettings settings = { .enabled = TRUE, .rules = rules };
+    g_autoptr(GPtrArray) no_others = g_ptr_array_new();
+    Manifest manifest = { .rules = rules, .repositories = no_others };
+    MirrorSettings settings = { .enabled = TRUE, .manifest = &manifest };
     g_autoptr(MirrorSource) source = mirror_source_new(git->root);
     g_autofree char *oid = git_line(git, ARGV("rev-parse", "--verify", revision));
     g_auto(Message) need = { MESSAGE_GIT_NEED, fields_new() };
