@@ -237,10 +237,8 @@ describe_files(const Sender *sender, Fields *state)
 
 /* The index travels as changes to the one that the box has, or else to HEAD's tree. */
 static gboolean
-describe_index(Sender *sender, const Fields *have, Parcel *parcel, Fields *state, GError **error)
+describe_index(const Sender *sender, Index *previous, Parcel *parcel, Fields *state, GError **error)
 {
-    const char *held = have ? fields_get(have, "index") : NULL;
-    Index *previous = held && g_strcmp0(held, sender->sent_digest) == 0 ? sender->sent : NULL;
     g_autoptr(Index) base = previous ? index_ref(previous)
                                      : index_of_commit(&sender->checkout.git, sender->refs.commit,
                                                        sender->checkout.oid_size, error);
@@ -252,6 +250,20 @@ describe_index(Sender *sender, const Fields *have, Parcel *parcel, Fields *state
     fields_add_number(state, "index_from_last", previous != NULL);
     fields_add_blob(state, "index_delta", delta->data, delta->len);
     parcel_add_index(parcel, base, sender->index);
+    return TRUE;
+}
+
+static gboolean
+fill_parcel(Sender *sender, const Rules *rules, const Fields *have, Parcel *parcel, Fields *state,
+            GError **error)
+{
+    const char *held = have ? fields_get(have, "index") : NULL;
+    Index *previous = held && g_strcmp0(held, sender->sent_digest) == 0 ? sender->sent : NULL;
+
+    if (!describe_index(sender, previous, parcel, state, error) ||
+        !parcel_add_history(parcel, &sender->history, &sender->ledger, rules, sender->prefix,
+                            error))
+        return FALSE;
     parcel_trim(parcel, sender->index, previous, sender->ledger.held);
 
     g_clear_pointer(&sender->sent, index_unref);
@@ -274,9 +286,7 @@ sender_send(Sender *sender, const MirrorSettings *settings, const Fields *have, 
     if (!history_refresh(&sender->history, checkout, &sender->refs, settings->full_history, error))
         return FALSE;
     ledger_load(&sender->ledger, stored, sender->family, checkout, &sender->refs);
-    if (!parcel_add_history(&parcel, &sender->history, &sender->ledger, settings->manifest->rules,
-                            sender->prefix, error) ||
-        !describe_index(sender, have, &parcel, state, error))
+    if (!fill_parcel(sender, settings->manifest->rules, have, &parcel, state, error))
         return FALSE;
     ledger_add(&sender->ledger, &sender->history, !parcel.lacks_trees, sender->family,
                checkout->oid_size);
