@@ -1,4 +1,5 @@
 client_sources += files(
+  'cmd_cache.c',
   'cmd_completion.c',
   'cmd_config.c',
   'cmd_help.c',

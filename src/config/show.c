@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "config/layers.h"
 #include "config/value.h"
+#include "tree/rules.h"
 
 #define NO_EFFECT "no effect here"
 
@@ -57,6 +58,16 @@ text_json(const char *text)
     return json_string(valid);
 }
 
+static json_t *
+list_json(const char *const *names)
+{
+    json_t *list = json_array();
+
+    for (gsize i = 0; names[i]; i++)
+        json_array_append_new(list, text_json(names[i]));
+    return list;
+}
+
 /* Never NULL: a key with no value shows as its type's empty one. */
 static json_t *
 shown_value(const Key *key, json_t *value)
@@ -83,6 +94,20 @@ shown_text(const Config *config, const Key *key)
     return g_strdup(*text ? text : "-");
 }
 
+/* The value of @key, with the built-in excludes ahead of the user's. May be NULL. */
+static json_t *
+full_value(const Config *config, const Key *key)
+{
+    json_t *value = config_resolved(config, key)->value;
+
+    if (!g_str_equal(key->name, "sync.exclude"))
+        return value;
+
+    json_t *all = config_keep_json(config, list_json(built_in_excludes));
+    json_array_extend(all, value);
+    return all;
+}
+
 static void
 add_summary(GString *text, const Config *config)
 {
@@ -92,7 +117,9 @@ add_summary(GString *text, const Config *config)
         if (i % 2 == 0) {
             g_string_append(text, parts[i]);
         } else if (parts[i][0] == '#') {
-            g_string_append_printf(text, "%zu", json_array_size(config_json(config, parts[i] + 1)));
+            g_string_append_printf(
+                text, "%zu",
+                json_array_size(full_value(config, key_find(config_keys, parts[i] + 1))));
         } else {
             g_autofree char *value = shown_text(config, key_find(config_keys, parts[i]));
             g_string_append(text, value);
@@ -187,16 +214,6 @@ job_json(const Section *job)
 }
 
 static json_t *
-list_json(const char *const *names)
-{
-    json_t *list = json_array();
-
-    for (gsize i = 0; names[i]; i++)
-        json_array_append_new(list, text_json(names[i]));
-    return list;
-}
-
-static json_t *
 sources_json(const Config *config)
 {
     json_t *sources = json_object();
@@ -219,7 +236,7 @@ config_show_json(const Config *config)
     json_t *jobs = json_object();
 
     for (const Key *key = config_keys; key->name; key++)
-        put_nested(all, key, config_resolved(config, key)->value);
+        put_nested(all, key, full_value(config, key));
     for (gsize i = 0; i < G_N_ELEMENTS(flat_fields); i++) {
         const Key *key = key_find(config_keys, flat_fields[i][1]);
         json_object_set_new(all, flat_fields[i][0],

@@ -272,16 +272,26 @@ command_in(const Execution *execution, const char *subdirectory)
     return command;
 }
 
+static void
+announce_step(Execution *execution, const SetupStep *step)
+{
+    g_autoptr(GString) lines = g_string_new("");
+
+    g_string_printf(lines, "setup: %.*s\n", (int)strcspn(step->source, "\n"), step->source);
+    if (step->unmatched)
+        g_string_append_printf(lines, "warning: its input %s matches no file that syncs\n",
+                               step->unmatched);
+    append_output(execution, STDERR_FILENO, lines->str, lines->len);
+}
+
 static int
 run_step(Execution *execution, const SetupStep *step)
 {
     g_autoptr(Fields) command = command_in(execution, "");
-    g_autofree char *line =
-        g_strdup_printf("setup: %.*s\n", (int)strcspn(step->source, "\n"), step->source);
 
     if (setup_has_passed(execution->workspace, step))
         return 0;
-    append_output(execution, STDERR_FILENO, line, strlen(line));
+    announce_step(execution, step);
     fields_add(command, "shell", step->source);
     /* A step that fails may have undone what it did when it last passed. */
     setup_record(execution->workspace, step, FALSE);
@@ -292,6 +302,22 @@ run_step(Execution *execution, const SetupStep *step)
 
     g_autofree char *why = g_strdup_printf(
         "the setup step `%s` exited %d, so the command did not run", step->source, status);
+    return explain(execution, "setup", ERROR_REMOTE, why);
+}
+
+/* The command must see the laptop's files, and only another sync can put them back. */
+static int
+check_still_exact(Execution *execution)
+{
+    g_autofree char *changed = setup_changed_files(execution->workspace);
+
+    if (!changed)
+        return 0;
+    g_autofree char *why =
+        g_strdup_printf("a setup step changed %s, so the command did not run; run it again, and "
+                        "the sync puts yours back",
+                        changed);
+    fields_add_number(execution->result, "again", TRUE);
     return explain(execution, "setup", ERROR_REMOTE, why);
 }
 
@@ -309,12 +335,13 @@ run_steps(Execution *execution)
                        : explain(execution, "cancel", 128 + execution->cancelled_by, NULL);
         g_usleep(GROUP_POLL);
     }
+    setup_forget_others(execution->workspace, execution->steps);
     execution->is_setup = TRUE;
     for (guint i = 0; status == 0 && i < execution->steps->len; i++)
         status = run_step(execution, &g_array_index(execution->steps, SetupStep, i));
     execution->is_setup = FALSE;
     g_mutex_unlock(&execution->workspace->setup_lock);
-    return status;
+    return status ?: check_still_exact(execution);
 }
 
 /* Outside the workspace, so that git does not see it there. */

@@ -11,7 +11,7 @@
 static char *
 record_path(const Workspace *workspace, const SetupStep *step)
 {
-    return g_build_filename(workspace->meta, PASSED, hash_hex(hash_text(step->source)).text, NULL);
+    return g_build_filename(workspace->meta, PASSED, hash_hex(step->id).text, NULL);
 }
 
 gboolean
@@ -45,29 +45,83 @@ setup_forget(const Workspace *workspace)
     fs_remove_tree(AT_FDCWD, directory, NULL);
 }
 
+void
+setup_forget_others(const Workspace *workspace, const GArray *steps)
+{
+    g_autofree char *directory = path_join(workspace->meta, PASSED);
+    g_autoptr(GPtrArray) names = fs_list(AT_FDCWD, directory);
+
+    for (guint n = 0; names && n < names->len; n++) {
+        g_autofree char *path = path_join(directory, names->pdata[n]);
+        gboolean named = FALSE;
+
+        for (guint i = 0; i < steps->len; i++)
+            named |=
+                g_str_equal(hash_hex(g_array_index(steps, SetupStep, i).id).text, names->pdata[n]);
+        if (!named)
+            unlink(path);
+    }
+}
+
+char *
+setup_changed_files(Workspace *workspace)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&workspace->lock);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+
+    workspace_refresh(workspace, NULL);
+    g_autoptr(GPtrArray) changes = tree_changes(workspace->tracker->tree);
+    for (guint i = 0; i < changes->len; i++) {
+        Entry *entry = changes->pdata[i];
+        if (entry->synced.kind != KIND_NONE)
+            g_ptr_array_add(paths, entry->path);
+    }
+    char *names = paths->len > 0 ? path_list_brief(paths) : NULL;
+    tracker_end(workspace->tracker);
+    return names;
+}
+
 static void
 clear_step(gpointer step)
 {
     g_free(((SetupStep *)step)->source);
+    g_free(((SetupStep *)step)->unmatched);
+}
+
+static SetupStep
+read_step(Tree *tree, const Fields *wanted)
+{
+    g_auto(GStrv) globs = fields_list(wanted, "input");
+    SetupStep step = {
+        .source = g_strdup(fields_get(wanted, "run") ?: ""),
+        .id = hash_bytes(wanted->data, wanted->len),
+    };
+
+    for (char **glob = globs; *glob; glob++) {
+        /* "./a", "/a" and "a/" are all "a", and "." is the whole tree. */
+        g_autofree char *rooted = g_canonicalize_filename(*glob, "/");
+        Hash covered = tree_digest_of(tree, rooted + strspn(rooted, "/"));
+
+        if (!step.unmatched && hash_equal(covered, (Hash){ 0 }))
+            step.unmatched = g_strdup(*glob);
+        step.inputs = hash_add(step.inputs, covered);
+    }
+    return step;
 }
 
 GArray *
 setup_plan(Workspace *workspace, const Fields *request)
 {
     g_autoptr(GPtrArray) wanted = fields_nested_list(request, "setup");
-    GArray *due = g_array_new(FALSE, FALSE, sizeof(SetupStep));
+    GArray *steps = g_array_new(FALSE, FALSE, sizeof(SetupStep));
+    gboolean due = FALSE;
 
-    g_array_set_clear_func(due, clear_step);
+    g_array_set_clear_func(steps, clear_step);
     for (guint i = 0; i < wanted->len; i++) {
-        g_auto(GStrv) globs = fields_list(wanted->pdata[i], "input");
-        SetupStep step = { .source = g_strdup(fields_get(wanted->pdata[i], "run") ?: "") };
+        SetupStep step = read_step(workspace->tracker->tree, wanted->pdata[i]);
 
-        for (char **glob = globs; *glob; glob++)
-            step.inputs = hash_add(step.inputs, tree_digest_of(workspace->tracker->tree, *glob));
-        if (setup_has_passed(workspace, &step))
-            clear_step(&step);
-        else
-            g_array_append_val(due, step);
+        due = due || !setup_has_passed(workspace, &step);
+        g_array_append_val(steps, step);
     }
-    return due;
+    return due ? steps : g_array_set_size(steps, 0);
 }

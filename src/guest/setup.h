@@ -6,13 +6,20 @@
 
 typedef struct {
     char *source; /* for the shell */
-    Hash inputs;
+    Hash id, inputs;
+    char *unmatched; /* an input that covers no synced file, or NULL */
 } SetupStep;
 
-/* The request's steps that are due, as an array of SetupStep. Needs the lock and an exact tree. */
+/* All the request's steps, as an array of SetupStep, if any is due; else none. Needs the lock and
+ * an exact tree. */
 GArray *setup_plan(Workspace *workspace, const Fields *request);
 
 gboolean setup_has_passed(const Workspace *workspace, const SetupStep *step);
 void setup_record(const Workspace *workspace, const SetupStep *step, gboolean passed);
 /* For when what the steps made may have gone. */
 void setup_forget(const Workspace *workspace);
+/* Forgets all steps but @steps, which may undo what another branch's steps did. */
+void setup_forget_others(const Workspace *workspace, const GArray *steps);
+
+/* Names the synced files that are no longer the laptop's; NULL if there is none. Takes the lock. */
+char *setup_changed_files(Workspace *workspace);

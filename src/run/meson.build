@@ -1,4 +1,5 @@
 client_sources += files(
+  'cache.c',
   'follow.c',
   'interrupt.c',
   'job.c',

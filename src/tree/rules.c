@@ -5,13 +5,13 @@
 
 #include "tree/path.h"
 
-static const char *const built_in[] = {
+const char *const built_in_excludes[] = {
     "._*",          "node_modules",  ".ignored",      ".turbo",      ".next",
     ".vite",        ".parcel-cache", ".rollup.cache", ".cache",      ".tmp",
     ".local",       ".swiftpm",      ".pnpm-store",   ".npm",        ".yarn/cache",
     ".venv",        "__pycache__",   ".pytest_cache", ".mypy_cache", ".ruff_cache",
     ".gradle",      "dist",          "dist-runtime",  "coverage",    "playwright-report",
-    "test-results", ".build",        "target",
+    "test-results", ".build",        "target",        NULL,
 };
 
 /* Crabbox's own files. No rule brings them back. */
@@ -183,8 +183,8 @@ rules_new(const char *const *excludes, const char *const *includes)
     rules->built_in = rule_list_new();
     rules->excludes = rule_list_new();
     rules->includes = rule_list_new();
-    for (gsize i = 0; i < G_N_ELEMENTS(built_in); i++)
-        add_rule(rules, rules->built_in, built_in[i]);
+    for (gsize i = 0; built_in_excludes[i]; i++)
+        add_rule(rules, rules->built_in, built_in_excludes[i]);
     for (; excludes && *excludes; excludes++)
         add_rule(rules, rules->excludes, *excludes);
     for (; includes && *includes; includes++)

@@ -5,6 +5,9 @@
 
 typedef struct Rules Rules;
 
+/* They drop only untracked files. Ends with NULL. */
+extern const char *const built_in_excludes[];
+
 /* @excludes are the user's, in order. Either list may be NULL. */
 Rules *rules_new(const char *const *excludes, const char *const *includes);
 void rules_free(Rules *rules);

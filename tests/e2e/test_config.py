@@ -57,6 +57,7 @@ def test_a_real_project_file_loads_as_it_is(crabbox, repo, save):
     config = result.json()
     assert result.stderr == ""
     assert config["sync"]["exclude"][-2:] == [".turbo", "*.log"]
+    assert "__pycache__" in config["sync"]["exclude"]
     assert (config["sync"]["timeout"], config["sync"]["warnFiles"]) == ("1m30s", 10000)
     assert (config["sshPort"], config["sshFallbackPorts"]) == ("2222", ["22"])
     assert config["jobs"]["test"].items() >= {

@@ -1,0 +1,118 @@
+/* The commands on a box's package caches. */
+#include "base/error.h"
+#include "cli/lease_options.h"
+#include "run/cache.h"
+#include "run/run.h"
+
+typedef struct {
+    const char *id, *kind;
+    gboolean json, force;
+} CacheArgs;
+
+static const Option id_options[] = {
+    { "id", OPTION_STRING, offsetof(CacheArgs, id), "The box", .value = "BOX" },
+    { 0 },
+};
+
+static const Option json_options[] = {
+    { "json", OPTION_BOOL, offsetof(CacheArgs, json), "Print JSON" },
+    { 0 },
+};
+
+static int
+stats_main(Invocation *call, GError **error)
+{
+    const CacheArgs *args = call->args;
+    const char *id = NULL;
+
+    return !(named_once(call, args->id, &id, error) &&
+             cache_print_stats(call->config, id, args->json, error));
+}
+
+const Command command_cache_stats = {
+    .name = "cache stats",
+    .aliases = "cache list",
+    .usage = "[BOX]",
+    .summary = "Show the sizes of a box's caches",
+    .example = "crabbox cache stats blue-crab",
+    .needs = NEEDS_CONFIG,
+    .max_words = 1,
+    .options = { { id_options }, { json_options } },
+    .args_size = sizeof(CacheArgs),
+    .run = stats_main,
+};
+
+static const Option purge_options[] = {
+    { "kind", OPTION_STRING, offsetof(CacheArgs, kind), "Which cache", .value = "KIND",
+      .fallback = "all", .choices = "all pnpm npm git docker" },
+    { "force", OPTION_BOOL, offsetof(CacheArgs, force), "Confirm it" },
+    { 0 },
+};
+
+static int
+purge_main(Invocation *call, GError **error)
+{
+    const CacheArgs *args = call->args;
+    const char *id = NULL;
+
+    if (!named_once(call, args->id, &id, error))
+        return 0;
+    if (!id || !args->force)
+        return fail(error, ERROR_USAGE, "a purge cannot be undone, so it needs %s",
+                    id ? "--force" : "the box's name; `crabbox list` shows them");
+    return !cache_purge(call->config, id, args->kind, error);
+}
+
+const Command command_cache_purge = {
+    .name = "cache purge",
+    .usage = "BOX",
+    .summary = "Empty a box's caches",
+    .description = "For docker, that is `docker system prune -af`. A local box is refused.",
+    .example = "crabbox cache purge blue-crab --kind pnpm --force",
+    .needs = NEEDS_CONFIG,
+    .max_words = 1,
+    .options = { { id_options }, { purge_options } },
+    .args_size = sizeof(CacheArgs),
+    .run = purge_main,
+};
+
+static int
+warm_main(Invocation *call, GError **error)
+{
+    g_autoptr(Lease) lease = lease_find(call->config, ((CacheArgs *)call->args)->id, error);
+    RunOptions options = { .words = call->remote, .at_root = TRUE, .no_sync = TRUE };
+
+    if (!lease)
+        return 0;
+    options.lease.id = lease->box.id;
+    return run_main(call->config, &options, error);
+}
+
+const Command command_cache_warm = {
+    .name = "cache warm",
+    .usage = "[--] COMMAND...",
+    .summary = "Run a command that fills a cache, without a sync",
+    .example = "crabbox cache warm --id blue-crab -- pnpm fetch",
+    .needs = NEEDS_CONFIG,
+    .remote = REMOTE_AFTER_WORDS,
+    .options = { { id_options } },
+    .args_size = sizeof(CacheArgs),
+    .run = warm_main,
+};
+
+static int
+volumes_main(Invocation *call, G_GNUC_UNUSED GError **error)
+{
+    cache_print_volumes(call->config, ((CacheArgs *)call->args)->json);
+    return 0;
+}
+
+const Command command_cache_volumes = {
+    .name = "cache volumes",
+    .summary = "List the cache volumes of the config",
+    .example = "crabbox cache volumes --json",
+    .needs = NEEDS_CONFIG,
+    .options = { { json_options } },
+    .args_size = sizeof(CacheArgs),
+    .run = volumes_main,
+};

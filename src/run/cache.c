@@ -1,0 +1,173 @@
+#include "run/cache.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "lease/lease.h"
+#include "lease/print.h"
+#include "run/follow.h"
+#include "run/workspace.h"
+
+enum {
+    MAX_ANSWER = 64 * 1024,
+};
+
+static const char *const kinds[] = { "pnpm", "npm", "git", "docker" };
+
+/* The variable can only come from the box's login scripts, because none is forwarded. */
+#define FOR_EACH_KIND                                                                              \
+    "for kind; do path=${CRABBOX_CACHE_ROOT:-/var/cache/crabbox}/$kind; "                          \
+    "if [ $kind = docker ]; then "
+
+/* Prints "KIND KIBIBYTES PATH", or "docker 0 NOTE". */
+static const char stats_script[] =
+    FOR_EACH_KIND "note=$(docker system df --format '{{.Type}}={{.Size}}' 2>/dev/null) && "
+                  "echo docker 0 \"$(printf %s \"$note\" | tr '\\n' ,)\"; "
+                  "elif [ -d \"$path\" ]; then echo $kind \"$(du -sk \"$path/\" 2>/dev/null | cut "
+                  "-f1)\" \"$path\"; "
+                  "fi; done; exit 0";
+
+static const char purge_script[] = FOR_EACH_KIND
+    "if command -v docker >/dev/null; then docker system prune -af >&2 || failed=1; fi; "
+    "elif [ -d \"$path\" ]; then find \"$path/\" -mindepth 1 -delete || failed=1; "
+    "fi; done; exit ${failed:-0}";
+
+static gboolean
+is_enabled(const Config *config, const char *kind)
+{
+    g_autofree char *key = g_strconcat("cache.", kind, NULL);
+
+    return config_bool(config, key);
+}
+
+static void
+keep_answer(Follow *follow, int stream, const guint8 *bytes, gsize size)
+{
+    GString *answer = follow->data;
+
+    if (stream == LOG_STDOUT && answer->len + size <= MAX_ANSWER)
+        g_string_append_len(answer, (const char *)bytes, (gssize)size);
+}
+
+static Fields *
+script_request(const Config *config, const Lease *lease, const char *script, const char *kind,
+               const char *run_id)
+{
+    g_autoptr(Fields) remote = fields_request("run");
+    g_autoptr(Fields) command = fields_new();
+    g_autofree char *path = g_strconcat("PATH=", g_getenv("PATH"), NULL);
+
+    fields_add_list(command, "arg", ARGV("sh", "-c", script, "cache"));
+    for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (g_str_equal(kind, "all") ? is_enabled(config, kinds[i]) : g_str_equal(kind, kinds[i]))
+            fields_add(command, "arg", kinds[i]);
+    }
+    fields_add(remote, "run", run_id);
+    fields_add_nested(remote, "command", command);
+    fields_add(remote, "env", lease->provider->takes_caller_path ? path : NULL);
+    fields_add_number(remote, "serve", TRUE);
+    return workspace_request(config, remote);
+}
+
+/* Gives @script the kinds that @kind stands for, and returns its stdout. */
+static char *
+run_script(const Config *config, Lease *lease, const char *script, const char *kind, GError **error)
+{
+    g_autofree char *run_id = text_random_id("run_", 12);
+    g_autoptr(Fields) request = script_request(config, lease, script, kind, run_id);
+    g_autoptr(GString) answer = g_string_new("");
+    g_auto(Follow) follow = {
+        .link = lease_link(lease),
+        .run_id = run_id,
+        .start = request,
+        .streams = { -1, STDERR_FILENO },
+        .output = keep_answer,
+        .data = answer,
+    };
+
+    if (!follow_run(&follow, error))
+        return NULL;
+    if (follow_conclude(follow.result) == 0)
+        return text_printable(answer->str);
+    error_set(error, ERROR_REMOTE, "the cache command failed on %s", lease->box.slug);
+    return NULL;
+}
+
+gboolean
+cache_print_stats(const Config *config, const char *id, gboolean json, GError **error)
+{
+    g_autoptr(Lease) lease = lease_use(config, id, error);
+    g_autofree char *answer = lease ? run_script(config, lease, stats_script, "all", error) : NULL;
+
+    if (!answer)
+        return FALSE;
+
+    g_auto(GStrv) lines = g_strsplit(answer, "\n", -1);
+    g_autoptr(json_t) rows = json_array();
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) parts = g_strsplit(*line, " ", 3);
+        if (g_strv_length(parts) < 3)
+            continue;
+
+        gboolean is_docker = g_str_equal(parts[0], "docker");
+        guint64 bytes = g_ascii_strtoull(parts[1], NULL, 10) * 1024;
+        g_autofree char *size = is_docker ? g_strdup("-") : text_size(bytes);
+        json_array_append_new(rows, is_docker
+                                        ? json_pack("{ss ss}", "kind", parts[0], "note", parts[2])
+                                        : json_pack("{ss ss sI}", "kind", parts[0], "path",
+                                                    parts[2], "bytes", (json_int_t)bytes));
+        if (!json)
+            printf("%-8s %-12s %s\n", parts[0], size, parts[2]);
+    }
+    if (json)
+        print_json(g_steal_pointer(&rows));
+    return TRUE;
+}
+
+gboolean
+cache_purge(const Config *config, const char *id, const char *kind, GError **error)
+{
+    if (!g_str_equal(kind, "all") && !is_enabled(config, kind))
+        return fail(error, ERROR_USAGE, "cache.%s is false in the config, so it is left alone",
+                    kind);
+
+    g_autoptr(Lease) lease = lease_use(config, id, error);
+    if (!lease)
+        return FALSE;
+    if (g_str_equal(lease->provider->name, "local"))
+        return fail(error, ERROR_USAGE,
+                    "%s is a local box, so its caches and images are this machine's own; clear "
+                    "them with their tools",
+                    lease->box.slug);
+
+    g_autofree char *answer = run_script(config, lease, purge_script, kind, error);
+    if (answer)
+        printf("purged cache kind=%s lease=%s\n", kind, lease->box.id);
+    return answer != NULL;
+}
+
+void
+cache_print_volumes(const Config *config, gboolean json)
+{
+    json_t *volumes = config_json(config, "cache.volumes");
+
+    if (json) {
+        print_json(json_incref(volumes) ?: json_array());
+        return;
+    }
+    if (json_array_size(volumes) == 0)
+        puts("no cache volumes configured");
+    for (gsize i = 0; i < json_array_size(volumes); i++) {
+        json_t *volume = json_array_get(volumes, i);
+        const char *key = json_string_value(json_object_get(volume, "key"));
+        g_autofree char *row =
+            g_strjoin(" ", json_string_value(json_object_get(volume, "name")) ?: key, key,
+                      json_string_value(json_object_get(volume, "path")), NULL);
+        g_autofree char *line = print_line_of(row);
+
+        puts(line);
+    }
+}
