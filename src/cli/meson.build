@@ -1,5 +1,6 @@
 client_sources += files(
   'cmd_cache.c',
+  'cmd_access.c',
   'cmd_completion.c',
   'cmd_config.c',
   'cmd_help.c',

@@ -190,7 +190,7 @@ command_argv(const Fields *command)
     else if (fields_get(command, "script"))
         g_strv_builder_add(argv, fields_get(command, "script"));
     else if (!*words)
-        g_strv_builder_add_many(argv, g_getenv("SHELL") ?: shell(), "-i", NULL);
+        g_strv_builder_add(argv, g_getenv("SHELL") ?: shell());
     g_strv_builder_addv(argv, (const char **)words);
     return g_strv_builder_end(argv);
 }
@@ -221,7 +221,13 @@ launch_main(void)
         return ERROR_REMOTE;
     reset_process(fields_flag(command, "terminal"));
 
-    const char *directory = fields_get(command, "directory") ?: ".";
+    g_auto(GStrv) variables = fields_list(command, "env");
+    for (char **variable = variables; *variable; variable++)
+        putenv(*variable);
+
+    const char *directory =
+        (fields_flag(command, "at_home") ? g_getenv("HOME") : fields_get(command, "directory"))
+            ?: ".";
     /* The caller's directory may hold no file that syncs. */
     if (chdir(directory) < 0 &&
         (g_mkdir_with_parents(directory, 0777) < 0 || chdir(directory) < 0)) {
@@ -231,9 +237,6 @@ launch_main(void)
     setenv("PWD", directory, TRUE);
     unsetenv("OLDPWD");
 
-    g_auto(GStrv) variables = fields_list(command, "env");
-    for (char **variable = variables; *variable; variable++)
-        putenv(*variable);
     g_auto(GStrv) argv = command_argv(command);
     execvp(argv[0], argv);
     gboolean missing = errno == ENOENT;

@@ -1,4 +1,5 @@
 guest_sources += files(
+  'access.c',
   'aside.c',
   'background.c',
   'daemon.c',

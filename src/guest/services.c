@@ -2,6 +2,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "guest/access.h"
 #include "guest/guest.h"
 #include "guest/pull.h"
 #include "guest/runs.h"
@@ -105,6 +106,10 @@ static const Service services[] = {
     { "workspace", ACTIVITY | WORKSPACE, serve_workspace },
     { "run", ACTIVITY | WORKSPACE | HOLD, serve_run },
     { "pull", ACTIVITY | WORKSPACE | HOLD, serve_pull },
+    { "copy", ACTIVITY, serve_copy },
+    { "copy-workspace", ACTIVITY | WORKSPACE, serve_copy },
+    { "tunnel", 0, serve_tunnel },
+    { "stay", ACTIVITY, serve_stay },
     { "attach", ACTIVITY, serve_attach },
     { "cancel", ACTIVITY, serve_cancel },
 };

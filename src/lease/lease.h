@@ -68,6 +68,8 @@ Lease *lease_obtain(const Config *config, const LeaseRequest *request, GError **
 /* For commands that make no box: the one that @id names or, if that is NULL, the only box of this
  * checkout. */
 Lease *lease_use(const Config *config, const char *id, GError **error);
+/* The same, for a command that also takes --reclaim. */
+Lease *lease_use_as(const Config *config, const LeaseRequest *request, GError **error);
 
 /* The same lookup, without counting as activity; the box may be stopped or gone. */
 Lease *lease_find(const Config *config, const char *id, GError **error);

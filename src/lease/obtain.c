@@ -379,8 +379,13 @@ lease_obtain(const Config *config, const LeaseRequest *request, GError **error)
 }
 
 Lease *
+lease_use_as(const Config *config, const LeaseRequest *request, GError **error)
+{
+    return obtain_named(&(Order){ .config = config, .request = request }, error);
+}
+
+Lease *
 lease_use(const Config *config, const char *id, GError **error)
 {
-    return obtain_named(&(Order){ .config = config, .request = &(LeaseRequest){ .id = id } },
-                        error);
+    return lease_use_as(config, &(LeaseRequest){ .id = id }, error);
 }

@@ -156,12 +156,13 @@ read_config(const SshTarget *target, const char *const *flags, GError **error)
     return NULL;
 }
 
+/* @key ends with its blank. */
 static const char *
-ciphers_in(GStrv config)
+value_in(GStrv config, const char *key)
 {
     for (; config && *config; config++) {
-        if (g_str_has_prefix(*config, "ciphers "))
-            return *config + strlen("ciphers ");
+        if (g_str_has_prefix(*config, key))
+            return *config + strlen(key);
     }
     return "";
 }
@@ -169,13 +170,13 @@ ciphers_in(GStrv config)
 static void
 prefer_fast_cipher(const SshTarget *target, GStrv config, GStrvBuilder *words)
 {
-    const char *ciphers = ciphers_in(config);
+    const char *ciphers = value_in(config, "ciphers ");
 
     if (!strstr(ciphers, "," FAST_CIPHER))
         return;
     g_auto(GStrv) defaults =
         read_config(&(SshTarget){ .host = target->host }, ARGV("-G", "-F", "/dev/null"), NULL);
-    if (!g_str_equal(ciphers, ciphers_in(defaults)))
+    if (!g_str_equal(ciphers, value_in(defaults, "ciphers ")))
         return;
     g_autoptr(GString) option = g_string_new(ciphers);
     g_string_replace(option, "," FAST_CIPHER, "", 1);
@@ -253,6 +254,62 @@ GStrv
 openssh_argv(const SshTarget *target, GError **error)
 {
     return tuned_argv(target, NULL, NULL, error);
+}
+
+/* Undoes build_argv(), whose flags after -T all take a value. Adds the options that are not for
+ * our own pipe alone to @options. */
+static SshTarget
+target_in(const char *const *argv, GStrvBuilder *options)
+{
+    SshTarget target = { 0 };
+
+    for (argv += 2; argv[0] && argv[1]; argv += 2) {
+        gboolean ours = g_str_equal(argv[1], "IdentitiesOnly=yes");
+
+        for (gsize i = 0; i < G_N_ELEMENTS(always); i++)
+            ours |= g_str_equal(argv[1], always[i]);
+        if (g_str_equal(argv[0], "-l"))
+            target.user = argv[1];
+        else if (g_str_equal(argv[0], "-p"))
+            target.port = argv[1];
+        else if (g_str_equal(argv[0], "-i"))
+            target.key = argv[1];
+        else if (g_str_equal(argv[0], "--"))
+            target.host = argv[1];
+        else if (!ours)
+            add_option(options, argv[1]);
+    }
+    return target;
+}
+
+GStrv
+openssh_login_argv(const char *const *argv, GError **error)
+{
+    static const char *const usual[] = {
+        "ForwardAgent=no",        "ForwardX11=no",         "ForwardX11Trusted=no",
+        "BatchMode=yes",          "ConnectTimeout=10",     "ConnectionAttempts=3",
+        "ServerAliveInterval=15", "ServerAliveCountMax=2",
+    };
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    SshTarget target = target_in(argv, words);
+    g_auto(GStrv) options = g_strv_builder_end(words);
+    g_auto(GStrv) config = read_config(&target, ARGV("-G"), error);
+
+    if (!config)
+        return NULL;
+    g_strv_builder_add(words, "ssh");
+    if (target.key)
+        g_strv_builder_add_many(words, "-i", target.key, "-o", "IdentitiesOnly=yes", NULL);
+    for (gsize i = 0; i < G_N_ELEMENTS(usual); i++)
+        add_option(words, usual[i]);
+    g_strv_builder_add_many(words, "-p", value_in(config, "port "), NULL);
+    g_strv_builder_addv(words, (const char **)options);
+
+    const char *at = strrchr(target.host, '@');
+    g_autofree char *login =
+        g_strconcat(value_in(config, "user "), "@", at ? at + 1 : target.host, NULL);
+    g_strv_builder_add(words, login);
+    return g_strv_builder_end(words);
 }
 
 /* What the user would type to try the same login. */

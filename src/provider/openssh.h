@@ -21,6 +21,10 @@ gboolean openssh_check(const SshTarget *target, GError **error);
 /* {"ssh", ..., "--", host}, for an Endpoint. Checks @target, and asks ssh for its config. */
 GStrv openssh_argv(const SshTarget *target, GError **error);
 
+/* Turns such an argv into one for a person: with a terminal, in the word order of Crabbox 0.46, and
+ * with the port and the user spelt out. */
+GStrv openssh_login_argv(const char *const *argv, GError **error);
+
 /* Rewords an error whose message ends with what ssh said, to give the cause and the next step. An
  * unreachable host stays ERROR_NOT_READY; what trying again cannot mend gets another code. */
 void openssh_explain(const SshTarget *target, GError **error);

@@ -4,4 +4,5 @@ shared_sources += files(
   'compress.c',
   'connection.c',
   'fields.c',
+  'splice.c',
 )

@@ -1,0 +1,6 @@
+client_sources += files(
+  'cp.c',
+  'login.c',
+  'shell.c',
+  'tunnel.c',
+)

@@ -1,0 +1,161 @@
+/* Ways into a box other than a run: shells, copies and tunnels. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "access/cp.h"
+#include "access/login.h"
+#include "access/shell.h"
+#include "access/tunnel.h"
+#include "base/error.h"
+#include "cli/lease_options.h"
+
+typedef struct {
+    LeaseRequest lease;
+    gboolean print, show_secret, follow_links;
+    const char *local_port;
+} AccessArgs;
+
+#define AT(field) offsetof(AccessArgs, field)
+
+static const Option box_options[] = {
+    { "id", OPTION_STRING, AT(lease.id), "The box", .value = "BOX" },
+    { "reclaim", OPTION_BOOL, AT(lease.reclaim), "Take the box from another checkout" },
+    { 0 },
+};
+
+static int
+open_shell(const Invocation *call, gboolean at_home, GError **error)
+{
+    const AccessArgs *args = call->args;
+    ShellOptions options = { .lease = args->lease, .at_home = at_home, .words = call->remote };
+
+    return named_once(call, args->lease.id, &options.lease.id, error)
+               ? shell_main(call->config, &options, error)
+               : 0;
+}
+
+static const Option ssh_options[] = {
+    { "print", OPTION_BOOL, AT(print), "Print a command that logs in, even on a terminal" },
+    { "show-secret", OPTION_BOOL, AT(show_secret), "Print that command with nothing masked" },
+    { 0 },
+};
+
+static int
+ssh_command(Invocation *call, GError **error)
+{
+    const AccessArgs *args = call->args;
+    gboolean print = args->print || args->show_secret;
+    LeaseRequest request = args->lease;
+
+    if (print && call->remote[0])
+        return fail(error, ERROR_USAGE, "the printed line takes no command; add yours after it");
+    if (call->remote[0] || (!print && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)))
+        return open_shell(call, FALSE, error);
+    if (!named_once(call, args->lease.id, &request.id, error))
+        return 0;
+
+    g_autoptr(Lease) lease = lease_use_as(call->config, &request, error);
+    g_autofree char *line = lease ? login_command(lease, error) : NULL;
+    if (line)
+        printf("%s\n", line);
+    return 0;
+}
+
+const Command command_ssh = {
+    .name = "ssh",
+    .usage = "[BOX] [-- COMMAND...]",
+    .summary = "Open a shell in the workspace, or print a command that logs in",
+    .description = "Syncs nothing, and holds no sync up. Without a terminal it prints the command, "
+                   "quoted for eval.",
+    .example = "crabbox ssh blue-crab\neval \"$(crabbox ssh blue-crab) uptime\"",
+    .max_words = 1,
+    .remote = REMOTE_AFTER_DASHES,
+    .options = { { box_options }, { ssh_options } },
+    .flag_groups = FLAGS_ROUTING,
+    .args_size = sizeof(AccessArgs),
+    .run = ssh_command,
+};
+
+static int
+connect_command(Invocation *call, GError **error)
+{
+    return open_shell(call, TRUE, error);
+}
+
+const Command command_connect = {
+    .name = "connect",
+    .usage = "[BOX] [-- COMMAND...]",
+    .summary = "Open a shell in the box's login directory",
+    .example = "crabbox connect blue-crab",
+    .max_words = 1,
+    .remote = REMOTE_AFTER_DASHES,
+    .options = { { box_options } },
+    .flag_groups = FLAGS_ROUTING,
+    .args_size = sizeof(AccessArgs),
+    .run = connect_command,
+};
+
+static const Option cp_options[] = {
+    { "L", OPTION_BOOL, AT(follow_links), "Copy what symbolic links point to" },
+    { 0 },
+};
+
+static int
+cp_command(Invocation *call, GError **error)
+{
+    const AccessArgs *args = call->args;
+    CpOrder order = { .follow_links = args->follow_links };
+
+    if (!cp_parse(call->words[0], call->words[1], &order, error))
+        return 0;
+
+    g_autoptr(Lease) lease = lease_use(call->config, args->lease.id, error);
+    if (lease)
+        cp_run(call->config, lease, &order, error);
+    return 0;
+}
+
+const Command command_cp = {
+    .name = "cp",
+    .usage = "PATH DESTINATION",
+    .summary = "Copy a file or a directory to or from a box",
+    .description = "One of the two starts with SANDBOX: (the login directory) or WORKSPACE:. As "
+                   "with rsync, `dir` copies the directory and `dir/` what is in it.",
+    .example = "crabbox cp WORKSPACE:coverage .\ncrabbox cp dump.sql SANDBOX:/tmp/",
+    .min_words = 2,
+    .max_words = 2,
+    .options = { { box_options, 0, "reclaim" }, { cp_options } },
+    .flag_groups = FLAGS_ROUTING,
+    .args_size = sizeof(AccessArgs),
+    .run = cp_command,
+};
+
+static const Option tunnel_options[] = {
+    { "local-port", OPTION_STRING, AT(local_port), "The port here, for one bare port",
+      .value = "PORT" },
+    { 0 },
+};
+
+static int
+tunnel_command(Invocation *call, GError **error)
+{
+    const AccessArgs *args = call->args;
+
+    tunnel_main(call->config, &args->lease, call->words, args->local_port, error);
+    return 0;
+}
+
+const Command command_tunnel = {
+    .name = "tunnel",
+    .usage = "[LOCAL:]PORT...",
+    .summary = "Forward ports of this machine's loopback to the box's",
+    .description = "Prints an address for each, and stays until it is interrupted. One bare port "
+                   "gets a free port here; of several, each keeps its number.",
+    .example = "crabbox tunnel 3000\ncrabbox tunnel --id blue-crab 4700 4710 15432:5432",
+    .min_words = 1,
+    .max_words = WORDS_ANY,
+    .options = { { box_options }, { tunnel_options } },
+    .flag_groups = FLAGS_ROUTING,
+    .args_size = sizeof(AccessArgs),
+    .run = tunnel_command,
+};

@@ -1,0 +1,4 @@
+shared_sources += files(
+  'receive.c',
+  'send.c',
+)
