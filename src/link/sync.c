@@ -159,7 +159,8 @@ send_changes(Sync *sync, Fields *start, GError **error)
 static gboolean
 send_flight(Sync *sync, gboolean first, GError **error)
 {
-    gboolean wipe = first && fields_flag(sync->request, "wipe");
+    gboolean wipe =
+        first && fields_flag(sync->request, "wipe") && !fields_flag(sync->request, "again");
     g_autoptr(Fields) start = fields_new();
 
     fields_add_number(start, "wipe", wipe);

@@ -400,6 +400,39 @@ reconnect(Session *session, gint64 patience_ms, GError **failure, GError **error
     return FALSE;
 }
 
+static gboolean
+see_through(Session *session, gint64 patience_ms, GError **error)
+{
+    Follow *follow = session->follow;
+    gboolean ended =
+        follow->start ? try_request(session, follow->start, error) : resume(session, error);
+
+    if (!error_is(*error, ERROR_LOST))
+        return ended;
+    g_autoptr(GError) lost = g_steal_pointer(error);
+    ended = reconnect(session, patience_ms, &lost, error);
+    link_client_set_timeout(follow->link, 0);
+    return ended;
+}
+
+/* A setup step changed synced files, so the command has not started: a sync must put them back. */
+static gboolean
+start_again(Session *session, gint64 patience_ms, GError **error)
+{
+    Follow *follow = session->follow;
+    const Fields *first = follow->start;
+    g_autoptr(Fields) second = fields_copy(first);
+
+    fields_add_number(second, "again", TRUE);
+    follow_clear(follow);
+    session->offset = 0;
+    session->audit_at = 0;
+    follow->start = second;
+    gboolean ended = see_through(session, patience_ms, error);
+    follow->start = first;
+    return ended;
+}
+
 gboolean
 follow_patience(gint64 *ms, GError **error)
 {
@@ -422,13 +455,9 @@ follow_run(Follow *follow, GError **error)
 
     if (!follow_patience(&patience_ms, error))
         return FALSE;
-    gboolean ended =
-        follow->start ? try_request(&session, follow->start, &failure) : resume(&session, &failure);
-    if (error_is(failure, ERROR_LOST)) {
-        g_autoptr(GError) lost = g_steal_pointer(&failure);
-        ended = reconnect(&session, patience_ms, &lost, &failure);
-        link_client_set_timeout(follow->link, 0);
-    }
+    gboolean ended = see_through(&session, patience_ms, &failure);
+    if (ended && follow->start && !session.signal && fields_flag(follow->result, "again"))
+        ended = start_again(&session, patience_ms, &failure);
     if (ended && session.audit)
         finish_audit(&session);
     GError **why = session.verdict ? &session.verdict : &failure;
