@@ -5,6 +5,7 @@ client_sources += files(
   'cmd_config.c',
   'cmd_help.c',
   'cmd_history.c',
+  'cmd_init.c',
   'cmd_job.c',
   'cmd_lease.c',
   'cmd_manual.c',

@@ -144,3 +144,18 @@ path_list_brief(const GPtrArray *paths)
         g_string_append_printf(text, " and %u more", paths->len - BRIEF_COUNT);
     return g_strdelimit(text_printable(text->str), "\n", '?');
 }
+
+guint
+path_lower_bound(const GPtrArray *sorted, const char *path)
+{
+    guint low = 0, high = sorted->len;
+
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if (strcmp(sorted->pdata[middle], path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

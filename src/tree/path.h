@@ -22,5 +22,8 @@ void path_set_add(GHashTable *set, const char *path);
 /* The set's strings in byte order. The array does not own them. */
 GPtrArray *path_set_sorted(GHashTable *set);
 
+/* The index of the first of @sorted that does not come before @path. */
+guint path_lower_bound(const GPtrArray *sorted, const char *path);
+
 /* For a message: "a, b, c and 7 more". */
 char *path_list_brief(const GPtrArray *paths);

@@ -137,26 +137,10 @@ repository_update(Repository *repository, GHashTable *moved, GError **error)
     return TRUE;
 }
 
-/* The first tracked path that does not sort before @path. */
-static guint
-lower_bound(const GPtrArray *tracked, const char *path)
-{
-    guint low = 0, high = tracked->len;
-
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (strcmp(tracked->pdata[middle], path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 gboolean
 repository_tracks(const Repository *repository, const char *path)
 {
-    guint index = lower_bound(repository->tracked, path);
+    guint index = path_lower_bound(repository->tracked, path);
 
     return index < repository->tracked->len && g_str_equal(repository->tracked->pdata[index], path);
 }
@@ -168,8 +152,8 @@ repository_tracked_below(const Repository *repository, const char *directory, gu
     g_autofree char *first = g_strconcat(directory, "/", NULL);
     g_autofree char *after = g_strconcat(directory, "0", NULL);
 
-    *end = *directory ? lower_bound(repository->tracked, after) : repository->tracked->len;
-    return *directory ? lower_bound(repository->tracked, first) : 0;
+    *end = *directory ? path_lower_bound(repository->tracked, after) : repository->tracked->len;
+    return *directory ? path_lower_bound(repository->tracked, first) : 0;
 }
 
 static GPtrArray *
