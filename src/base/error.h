@@ -15,8 +15,9 @@ typedef enum {
     ERROR_SYNC = 6,
     ERROR_REMOTE = 7, /* a step on the box other than the command, a failed release */
     ERROR_INTERRUPTED = 130,
-    ERROR_LOST = 256,   /* the connection broke; the same request may be made again */
-    ERROR_CLOSED = 257, /* the other end closed the channel on purpose */
+    ERROR_LOST = 256,       /* the connection broke; the same request may be made again */
+    ERROR_UNHYDRATED = 257, /* the run needs a hydration that its workspace has not had */
+    ERROR_CLOSED = 258,     /* the other end closed the channel on purpose */
 } ErrorCode;
 
 void error_set(GError **error, int code, const char *format, ...) G_GNUC_PRINTF(3, 4);

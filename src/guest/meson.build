@@ -6,6 +6,8 @@ guest_sources += files(
   'diagnose.c',
   'execution.c',
   'guest.c',
+  'hash_files.c',
+  'hydration.c',
   'launch.c',
   'parts.c',
   'place.c',

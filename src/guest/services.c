@@ -4,6 +4,8 @@
 
 #include "guest/access.h"
 #include "guest/guest.h"
+#include "guest/hash_files.h"
+#include "guest/hydration.h"
 #include "guest/pull.h"
 #include "guest/runs.h"
 #include "guest/sync.h"
@@ -110,6 +112,9 @@ static const Service services[] = {
     { "copy-workspace", ACTIVITY | WORKSPACE, serve_copy },
     { "tunnel", 0, serve_tunnel },
     { "stay", ACTIVITY, serve_stay },
+    { "hydrate", ACTIVITY | WORKSPACE | HOLD, serve_hydrate },
+    { "hydrated", ACTIVITY | WORKSPACE, serve_hydrated },
+    { "hash-files", ACTIVITY | WORKSPACE, serve_hash_files },
     { "attach", ACTIVITY, serve_attach },
     { "cancel", ACTIVITY, serve_cancel },
 };

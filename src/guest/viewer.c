@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "guest/execution.h"
+#include "guest/hydration.h"
 
 enum {
     /* Less than the channel's window, so that a send never blocks and a signal is always heard. */

@@ -7,7 +7,6 @@
 #include "tree/path.h"
 #include "tree/scan.h"
 
-#define WORKSPACES "workspaces"
 /* An audit stats every file. A busy workspace gets one this often, and one when it falls quiet. */
 #define AUDIT_INTERVAL (5 * G_TIME_SPAN_SECOND)
 

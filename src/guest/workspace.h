@@ -5,6 +5,8 @@
 #include "mirror/target.h"
 #include "tree/tracker.h"
 
+#define WORKSPACES "workspaces"
+
 typedef struct {
     char *name, *root, *meta;
     char *key; /* names the checkout; under the guest's lock */
