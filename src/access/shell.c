@@ -42,6 +42,7 @@ shell_main(const Config *config, const ShellOptions *options, GError **error)
         .words = ARGV("sh"),
         .no_sync = TRUE,
         .serve = TRUE,
+        .bare = TRUE,
         .input = TRUE,
         .terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO),
     };

@@ -80,7 +80,7 @@ static int
 warm_main(Invocation *call, GError **error)
 {
     g_autoptr(Lease) lease = lease_find(call->config, ((CacheArgs *)call->args)->id, error);
-    RunOptions options = { .words = call->remote, .at_root = TRUE, .no_sync = TRUE };
+    RunOptions options = { .words = call->remote, .at_root = TRUE, .no_sync = TRUE, .bare = TRUE };
 
     if (!lease)
         return 0;

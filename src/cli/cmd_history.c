@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "cli/lease_options.h"
 #include "lease/history_print.h"
+#include "run/results.h"
 
 typedef struct {
     HistoryFilter filter;
@@ -42,6 +43,7 @@ const Command command_history = {
 typedef struct {
     const char *id;
     gboolean json;
+    gboolean failed_only;
     gint64 tail;
     EventFilter filter;
 } RunArgs;
@@ -120,4 +122,32 @@ const Command command_events = {
     .options = { { run_options }, { events_options } },
     .args_size = sizeof(RunArgs),
     .run = events_main,
+};
+
+static const Option results_options[] = {
+    { "failed-only", OPTION_BOOL, offsetof(RunArgs, failed_only), "Only the failing tests" },
+    { 0 },
+};
+
+static int
+results_main(Invocation *call, GError **error)
+{
+    const RunArgs *args = call->args;
+    g_autoptr(RunRecord) run = named_run(call, error);
+
+    if (run)
+        results_print(run, args->failed_only, args->json);
+    return run == NULL;
+}
+
+const Command command_results = {
+    .name = "results",
+    .usage = "RUN",
+    .summary = "Print a past run's test results",
+    .description = "A run has them if it was given --junit or --results-auto.",
+    .example = "crabbox results run_0123456789ab --failed-only",
+    .max_words = 1,
+    .options = { { run_options }, { results_options } },
+    .args_size = sizeof(RunArgs),
+    .run = results_main,
 };

@@ -66,4 +66,5 @@ const Command command_job_run = {
     .flag_groups = RUN_FLAG_GROUPS,
     .args_size = sizeof(JobArgs),
     .run = job_run_main,
+    .failed = run_args_failed,
 };

@@ -25,6 +25,7 @@ const Command command_run = {
     .flag_groups = RUN_FLAG_GROUPS,
     .args_size = sizeof(RunArgs),
     .run = run_command,
+    .failed = run_args_failed,
 };
 
 typedef struct {

@@ -106,6 +106,8 @@ struct Command {
     /* Returns the exit code. If it sets @error, main() prints that and exits with its code,
      * whatever was returned. */
     int (*run)(Invocation *call, GError **error);
+    /* Optional. Hears of any error, even one in @argv, which leaves .args partly filled. */
+    void (*failed)(const Invocation *call, const char *const *argv, const GError *error);
 };
 
 /* Whether the flag was on the command line; @name is its main name, without dashes. */

@@ -34,28 +34,38 @@ load_config(const Arguments *arguments, GError **error)
 }
 
 static int
-run_command(const Command *command, const char *const *argv, GError **error)
+run_with(Arguments *arguments, GError **error)
 {
-    g_auto(Arguments) arguments = { 0 };
+    const Command *command = arguments->call.command;
     g_autofree char *root = NULL;
     g_autoptr(Config) config = NULL;
 
-    if (!arguments_read(&arguments, command, argv, error))
-        return ERROR_USAGE;
-    if (arguments.wants_help) {
+    if (arguments->wants_help) {
         help_print_command(command);
         return 0;
     }
     if (!find_checkout(command, &root, error))
         return ERROR_SYNC;
-    arguments.call.root = root;
+    arguments->call.root = root;
     if (command->flag_groups || (command->needs & NEEDS_CONFIG)) {
-        config = load_config(&arguments, error);
+        config = load_config(arguments, error);
         if (!config)
             return ERROR_USAGE;
     }
-    arguments.call.config = config;
-    return command->run(&arguments.call, error);
+    arguments->call.config = config;
+    return command->run(&arguments->call, error);
+}
+
+static int
+run_command(const Command *command, const char *const *argv, GError **error)
+{
+    g_auto(Arguments) arguments = { 0 };
+    int code = arguments_read(&arguments, command, argv, error) ? run_with(&arguments, error)
+                                                                : ERROR_USAGE;
+
+    if (*error && command->failed)
+        command->failed(&arguments.call, argv, *error);
+    return code;
 }
 
 int

@@ -1,6 +1,7 @@
 #include "cli/run_options.h"
 
 #include "base/note.h"
+#include "run/verdict.h"
 
 #define AT(field) offsetof(RunArgs, field)
 
@@ -26,8 +27,7 @@ const Option run_options[] = {
     { "full-resync fresh-sync", OPTION_BOOL, AT(run.full_resync),
       "Empty the workspace first, dependencies and build output too" },
     { "label", OPTION_STRING, AT(run.label), "Name the run in the history", .value = "TEXT" },
-    { "preset", OPTION_STRING, AT(run.preset), "Run this preset; the words are appended",
-      .value = "PRESET" },
+    { "preset", OPTION_STRING, AT(run.preset), "Run this preset of the config", .value = "PRESET" },
     { "scenario", OPTION_STRING, AT(run.scenario), "Fill the preset's {{scenario}}",
       .value = "TEXT" },
     { "preset-var", OPTION_LIST, AT(run.preset_variables), "Fill a {{NAME}} of the preset",
@@ -72,4 +72,31 @@ run_args_finish(RunArgs *args, const Invocation *call)
                       : args->shell == TRISTATE_FALSE ? SHELL_NEVER
                                                       : SHELL_IF_NEEDED;
     return &args->run;
+}
+
+/* Past a bad flag, only a `--` shows which words are still ours. */
+static const char *
+find_report(const char *const *argv)
+{
+    const char *path = NULL;
+
+    for (; *argv && !g_str_equal(*argv, "--"); argv++) {
+        const char *flag = *argv + g_str_has_prefix(*argv, "--");
+        if (g_str_has_prefix(flag, "-report="))
+            path = strchr(flag, '=') + 1;
+        else if (g_str_equal(flag, "-report") && g_strcmp0(argv[1], "--") != 0)
+            path = argv[1];
+    }
+    return *argv ? path : NULL;
+}
+
+void
+run_args_failed(const Invocation *call, const char *const *argv, const GError *error)
+{
+    const char *path = ((const RunArgs *)call->args)->run.report;
+
+    if (!path && !call->remote)
+        path = find_report(argv);
+    if (path)
+        verdict_report_refusal(path, error);
 }

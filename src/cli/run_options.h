@@ -22,5 +22,8 @@ extern const Option run_options[];
 /* The config's flags that go with them. */
 #define RUN_FLAG_GROUPS (FLAGS_CREATION | FLAGS_SYNC | FLAGS_ENV | FLAGS_RESULTS | FLAGS_PREFLIGHT)
 
+/* A Command.failed that writes the report of --report, unless the run has. */
+void run_args_failed(const Invocation *call, const char *const *argv, const GError *error);
+
 /* Completes @args from the rest of the command line. */
 const RunOptions *run_args_finish(RunArgs *args, const Invocation *call);

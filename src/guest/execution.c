@@ -12,7 +12,9 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "guest/background.h"
+#include "guest/collect.h"
 #include "guest/diagnose.h"
+#include "guest/env_helper.h"
 #include "guest/launch.h"
 #include "guest/setup.h"
 #include "tree/path.h"
@@ -64,7 +66,7 @@ append_output(Execution *execution, int stream, const void *bytes, gsize size)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&execution->run->lock);
 
-    spool_append(execution->run->spool, execution->is_setup ? STDERR_FILENO : stream, bytes, size);
+    spool_append(execution->run->spool, execution->is_setup ? STREAM_STEP : stream, bytes, size);
     run_wake_viewers(execution->run);
 }
 
@@ -344,6 +346,27 @@ run_steps(Execution *execution)
     return status ?: check_still_exact(execution);
 }
 
+/* A check without a `why` only prints. */
+static int
+run_checks(Execution *execution)
+{
+    g_autoptr(GPtrArray) checks = fields_nested_list(execution->request, "check");
+    int status = 0;
+
+    execution->is_setup = TRUE;
+    for (guint i = 0; status == 0 && i < checks->len; i++) {
+        g_autoptr(Fields) command = command_in(execution, "");
+        const char *why = fields_get(checks->pdata[i], "why");
+
+        fields_add(command, "shell", fields_get(checks->pdata[i], "shell"));
+        status = run_process(execution, command);
+        if (status != 0 && !fields_get(execution->result, "cause"))
+            status = why ? explain(execution, "setup", ERROR_REMOTE, why) : 0;
+    }
+    execution->is_setup = FALSE;
+    return status;
+}
+
 /* Outside the workspace, so that git does not see it there. */
 static gboolean
 add_script(const Execution *execution, Fields *command, const char *directory, GError **error)
@@ -371,10 +394,14 @@ run_command(Execution *execution)
     g_autofree char *scripts =
         g_build_filename(execution->workspace->meta, "scripts", execution->run->id, NULL);
     g_autoptr(GError) error = NULL;
-    gint64 start = g_get_monotonic_time();
 
+    if (fields_flag(execution->request, "collect"))
+        fields_add_number(execution->result, "started_ns", collect_mark_time(execution->workspace));
+
+    gint64 start = g_get_monotonic_time();
     put_raw(command, given->data, given->len);
-    int status = add_script(execution, command, scripts, &error)
+    int status = env_helper_write(execution->workspace, execution->request, &error) &&
+                         add_script(execution, command, scripts, &error)
                      ? run_process(execution, command)
                      : explain(execution, "box", ERROR_REMOTE, error->message);
     fields_add_number(execution->result, "command_ms", (g_get_monotonic_time() - start) / 1000);
@@ -388,13 +415,8 @@ execute(gpointer data)
 {
     g_autofree Execution *execution = data;
     g_autoptr(Run) run = execution->run;
-    int status = run_steps(execution);
+    int status = run_steps(execution) ?: run_checks(execution);
 
-    /* By the clock that stamps files, so that what the command writes is never older. */
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    fields_add_number(execution->result, "started_ns",
-                      now.tv_sec * G_GINT64_CONSTANT(1000000000) + now.tv_nsec);
     fields_add_number(execution->result, "status", status ?: run_command(execution));
     /* Before anybody hears of the end, so that their next run finds the workspace free. */
     g_clear_pointer(&execution->hold, hold_unref);

@@ -6,6 +6,7 @@
 #include "tree/offer.h"
 #include "tree/path.h"
 #include "tree/scan.h"
+#include "wire/transfer.h"
 
 static void
 offer_entries(GPtrArray *offers, const Tree *tree, Origin origin, const Tree *unless_changed)
@@ -116,26 +117,15 @@ send_content(const Call *call, const Offer *offer, GError **error)
                            O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     g_auto(Cursor) cursor = cursor_at(root);
     g_autoptr(GByteArray) piece = g_byte_array_new();
-    g_autoptr(Fields) end = fields_new();
     HashHex name = hash_hex(offer->version.hash);
     Sample sample;
     gboolean whole = sample_open(&cursor, aside ? name.text : offer->path, &sample, piece) &&
                      sample.version.kind != KIND_NONE &&
                      (aside || sample.version.kind == offer->version.kind);
     autofd int fd = sample.fd;
-    gssize got = fd < 0 ? 0 : 1;
 
-    if (!channel_flush(call->channel, MESSAGE_DATA, piece, 0, error))
-        return FALSE;
-    while (whole && got > 0) {
-        got = fd_read_full(fd, g_byte_array_set_size(piece, MESSAGE_BULK)->data, MESSAGE_BULK);
-        whole = got >= 0;
-        if (!channel_flush(call->channel, MESSAGE_DATA, g_byte_array_set_size(piece, MAX(got, 0)),
-                           0, error))
-            return FALSE;
-    }
-    fields_add_number(end, "whole", whole);
-    return channel_send(call->channel, MESSAGE_END, end, error);
+    return whole && fd < 0 ? transfer_send_bytes(call->channel, piece, error)
+                           : transfer_send(call->channel, whole ? fd : -1, error);
 }
 
 static gboolean

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "guest/access.h"
+#include "guest/collect.h"
 #include "guest/guest.h"
 #include "guest/hash_files.h"
 #include "guest/hydration.h"
@@ -115,6 +116,7 @@ static const Service services[] = {
     { "hydrate", ACTIVITY | WORKSPACE | HOLD, serve_hydrate },
     { "hydrated", ACTIVITY | WORKSPACE, serve_hydrated },
     { "hash-files", ACTIVITY | WORKSPACE, serve_hash_files },
+    { "collect", ACTIVITY | WORKSPACE, serve_collect },
     { "attach", ACTIVITY, serve_attach },
     { "cancel", ACTIVITY, serve_cancel },
 };

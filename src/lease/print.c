@@ -68,7 +68,7 @@ set_text(json_t *object, const char *name, const char *text)
 void
 print_json(json_t *value)
 {
-    json_dumpf(value, stdout, JSON_COMPACT | JSON_ENCODE_ANY);
+    json_dumpf(value, stdout, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
     putchar('\n');
     json_decref(value);
 }

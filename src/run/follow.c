@@ -112,11 +112,16 @@ take_output(Session *session, const GByteArray *body, GError **error)
 
     end += reader.left;
     while (reader_more(&reader)) {
-        LogStream stream = take_number(&reader) == STDOUT_FILENO ? LOG_STDOUT : LOG_STDERR;
+        guint64 number = take_number(&reader);
+        LogStream stream = number == STDOUT_FILENO ? LOG_STDOUT : LOG_STDERR;
         gsize size;
         const guint8 *bytes = take_blob(&reader, &size);
 
-        write_output(session, &follow->streams[stream == LOG_STDERR], bytes, size);
+        /* Only the command's own output is captured. */
+        if (number == STREAM_STEP && follow->streams[1] > STDERR_FILENO)
+            fd_write_all(STDERR_FILENO, bytes, size);
+        else
+            write_output(session, &follow->streams[stream == LOG_STDERR], bytes, size);
         if (follow->log)
             run_log_append(follow->log, stream, bytes, size);
         if (follow->output)

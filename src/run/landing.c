@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "tree/path.h"
 #include "tree/scan.h"
+#include "wire/transfer.h"
 
 gboolean
 landing_open(Landing *landing, const Config *config, int root, GError **error)
@@ -36,28 +37,38 @@ landing_clear(Landing *landing)
     g_clear_pointer(&landing->directory, g_free);
 }
 
+typedef struct {
+    Landing *landing;
+    int fd;
+    Hasher *hasher;
+} Incoming;
+
+static gboolean
+take_piece(gpointer data, GByteArray *piece, GError **error)
+{
+    const Incoming *incoming = data;
+    Landing *landing = incoming->landing;
+
+    if (piece->len > landing->room)
+        return fail(error, ERROR_SYNC,
+                    "the box's changes are larger than sync.failBytes; name the paths to pull");
+    landing->room -= piece->len;
+    hasher_add(incoming->hasher, piece->data, piece->len);
+    return fd_write_all(incoming->fd, piece->data, piece->len) ||
+           fail_errno(error, ERROR_FAILED, "cannot write %s", landing->incoming);
+}
+
 gboolean
 landing_receive(Landing *landing, Channel *channel, Version *version, GError **error)
 {
     autofd int fd = open(landing->incoming, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     g_autoptr(Hasher) hasher = hasher_new();
-    g_auto(Message) message = { 0 };
+    gboolean whole;
 
-    while (channel_receive(channel, &message, error)) {
-        if (message.type == MESSAGE_END) {
-            version->hash =
-                fields_flag(message.body, "whole") ? hasher_result(hasher) : (Hash){ 0 };
-            return TRUE;
-        }
-        if (message.body->len > landing->room)
-            return fail(error, ERROR_SYNC,
-                        "the box's changes are larger than sync.failBytes; name the paths to pull");
-        landing->room -= message.body->len;
-        hasher_add(hasher, message.body->data, message.body->len);
-        if (!fd_write_all(fd, message.body->data, message.body->len))
-            return fail_errno(error, ERROR_FAILED, "cannot write %s", landing->incoming);
-    }
-    return FALSE;
+    if (!transfer_receive(channel, take_piece, &(Incoming){ landing, fd, hasher }, &whole, error))
+        return FALSE;
+    version->hash = whole ? hasher_result(hasher) : (Hash){ 0 };
+    return TRUE;
 }
 
 /* Flat, so that no path of the box's choosing is ever resolved here. */

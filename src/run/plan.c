@@ -4,61 +4,21 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/note.h"
 #include "base/process.h"
-#include "config/env.h"
 #include "config/trust.h"
+#include "run/checks.h"
+#include "run/clashes.h"
 #include "run/follow.h"
 #include "run/terminal.h"
+#include "run/variables.h"
+#include "run/wants.h"
 #include "run/workspace.h"
 
 enum {
     /* It travels in one message, with the rest of the request. */
     MAX_SCRIPT = 2 * 1024 * 1024,
 };
-
-static gboolean
-check_options(const Config *config, const RunOptions *options, GError **error)
-{
-    gboolean has_words = options->words && options->words[0];
-    gboolean has_script = options->script || options->script_stdin;
-    const struct {
-        gboolean clash;
-        const char *why;
-    } rules[] = {
-        { options->script && options->script_stdin, "give --script or --script-stdin, not both" },
-        { options->script_stdin && options->input,
-          "--script-stdin and -i both want stdin; use --script FILE" },
-        { has_script && options->shell == SHELL_ALWAYS, "--shell does not go with a script" },
-        { options->no_sync && options->sync_only, "--no-sync and --sync-only leave nothing to do" },
-        { options->no_sync && options->full_resync, "--full-resync is a sync; drop --no-sync" },
-        { options->revision && options->staged, "give --rev or --staged, not both" },
-        { options->no_sync && (options->revision || options->staged),
-          "--rev and --staged say what to sync; drop --no-sync" },
-        { options->sync_only && (has_script || has_words),
-          "--sync-only runs nothing; drop it, or the command" },
-        { options->sync_only && (options->input || options->terminal || options->serve ||
-                                 options->detach || options->pull || options->timeout_ms),
-          "--sync-only runs nothing, so -i, -t, --serve, --detach, --pull and --timeout do not "
-          "apply" },
-        { options->detach && options->input, "a run with --detach has no stdin; drop -i" },
-        { options->detach && options->pull,
-          "--detach does not wait for the end; use `crabbox pull` afterwards" },
-        { options->detach && options->lease.stop_after &&
-              !g_str_equal(options->lease.stop_after, "never"),
-          "--detach does not wait for the end, so it cannot honour --stop-after" },
-        { !options->sync_only && !has_script && !has_words,
-          "name a command to run, as in `crabbox run -- make test`" },
-    };
-
-    for (gsize i = 0; i < G_N_ELEMENTS(rules); i++) {
-        if (rules[i].clash)
-            return fail(error, ERROR_USAGE, "%s", rules[i].why);
-    }
-    return (options->no_sync && !options->pull) || config_root(config) ||
-           fail(error, ERROR_SYNC,
-                "this directory is not in a git repository, and git decides what to sync; run `git "
-                "init` here, or pass --no-sync");
-}
 
 static gboolean
 read_script(RunPlan *plan, GError **error)
@@ -87,9 +47,51 @@ read_script(RunPlan *plan, GError **error)
         g_string_replace(script, "\r\n", "\n", 0);
 
     g_autofree char *base = g_path_get_basename(path ?: "script.sh");
-    fields_add_blob(plan->script, "script_text", script->str, script->len);
-    fields_add(plan->script, "script_name", base);
+    fields_add_blob(plan->extras, "script_text", script->str, script->len);
+    fields_add(plan->extras, "script_name", base);
     return TRUE;
+}
+
+static gboolean
+plan_preset(RunPlan *plan, GError **error)
+{
+    const RunOptions *options = plan->options;
+
+    if (!options->preset)
+        return TRUE;
+
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autofree char *scenario = g_strconcat("scenario=", options->scenario, NULL);
+    if (options->scenario)
+        g_strv_builder_add(builder, scenario);
+    if (options->preset_variables)
+        g_strv_builder_addv(builder, (const char **)options->preset_variables);
+
+    g_auto(GStrv) values = g_strv_builder_end(builder);
+    gboolean has_words = options->words && options->words[0];
+    plan->preset = config_preset(plan->config, options->preset, (const char *const *)values, error);
+    if (plan->preset && plan->preset->argv[0] && has_words)
+        note("warning: the command of the preset %s runs, not yours", options->preset);
+    return plan->preset &&
+           (plan->preset->argv[0] || has_words ||
+            fail(error, ERROR_USAGE, "the preset %s has no command; give one after --",
+                 options->preset));
+}
+
+/* Sets *@words to those of the command. Returns it as shell source, if that is what it is. */
+static char *
+choose_command(const RunPlan *plan, const char *const **words)
+{
+    const Preset *preset = plan->preset;
+    ShellMode mode = preset && preset->shell ? SHELL_ALWAYS : plan->options->shell;
+
+    if (preset && preset->argv[0]) {
+        *words = (const char *const *)preset->argv;
+        /* It was split already, so a lone word is no shell source. */
+        if (mode == SHELL_IF_NEEDED && !preset->argv[1])
+            mode = SHELL_NEVER;
+    }
+    return words_as_source(*words, mode);
 }
 
 static gboolean
@@ -98,7 +100,7 @@ plan_command(RunPlan *plan, GError **error)
     const RunOptions *options = plan->options;
     const char *const *words = options->words ?: ARGV(NULL);
     gboolean has_script = options->script || options->script_stdin;
-    g_autofree char *source = has_script ? NULL : words_as_source(words, options->shell);
+    g_autofree char *source = has_script ? NULL : choose_command(plan, &words);
     g_autoptr(GStrvBuilder) shown = g_strv_builder_new();
 
     if (has_script)
@@ -124,18 +126,34 @@ plan_snapshot(RunPlan *plan, GError **error)
     return plan->snapshot != NULL;
 }
 
+static gboolean
+plan_extras(RunPlan *plan, GError **error)
+{
+    const RunOptions *options = plan->options;
+    gboolean at_root = options->at_root || options->fresh_pr ||
+                       g_str_equal(config_string(plan->config, "run.cwd"), "root");
+
+    plan->subdirectory = at_root ? g_strdup("") : workspace_subdirectory(plan->config);
+    return (plan->wants = wants_plan(plan, error)) && checks_add(plan, plan->extras, error) &&
+           (plan->variables = variables_plan(plan, error)) &&
+           variables_add_helper(plan, plan->extras, error);
+}
+
 RunPlan *
 run_plan_new(const Config *config, const RunOptions *options, GError **error)
 {
     g_autoptr(RunPlan) plan = g_new0(RunPlan, 1);
 
     *plan = (RunPlan){
-        .config = config, .options = options, .command = fields_new(), .script = fields_new()
+        .config = config, .options = options, .command = fields_new(), .extras = fields_new()
     };
-    if (!check_options(config, options, error) || !follow_patience(&plan->patience_ms, error) ||
-        !plan_command(plan, error) || !plan_snapshot(plan, error) ||
-        !(plan->variables = env_forwarded(config, NULL, error)) ||
+    if (!clashes_check(config, options, error) || !plan_preset(plan, error) ||
+        !follow_patience(&plan->patience_ms, error) || !plan_command(plan, error) ||
+        !plan_snapshot(plan, error) || !plan_extras(plan, error) ||
         (!options->no_sync && !trust_require(config, "", ARGV("sync.extra"), error)))
+        return NULL;
+    if (options->fresh_pr && !(plan->pr = fresh_pr_new(config_root(config), options->fresh_pr,
+                                                       options->apply_local_patch, error)))
         return NULL;
     return g_steal_pointer(&plan);
 }
@@ -144,8 +162,12 @@ void
 run_plan_free(RunPlan *plan)
 {
     g_byte_array_unref(plan->command);
-    g_byte_array_unref(plan->script);
+    g_byte_array_unref(plan->extras);
     g_clear_pointer(&plan->snapshot, snapshot_free);
+    preset_free(plan->preset);
+    g_clear_pointer(&plan->pr, fresh_pr_free);
+    g_clear_pointer(&plan->wants, g_ptr_array_unref);
+    g_free(plan->subdirectory);
     g_strfreev(plan->shown);
     g_strfreev(plan->variables);
     g_free(plan);
@@ -201,14 +223,11 @@ static void
 add_run(Fields *remote, const RunPlan *plan, const Lease *lease, const char *run_id)
 {
     const RunOptions *options = plan->options;
-    gboolean at_root =
-        options->at_root || g_str_equal(config_string(plan->config, "run.cwd"), "root");
-    g_autofree char *subdirectory = at_root ? NULL : workspace_subdirectory(plan->config);
 
     fields_add(remote, "run", run_id);
     fields_add_nested(remote, "command", plan->command);
-    put_raw(remote, plan->script->data, plan->script->len);
-    fields_add(remote, "subdirectory", subdirectory);
+    put_raw(remote, plan->extras->data, plan->extras->len);
+    fields_add(remote, "subdirectory", plan->subdirectory);
     add_variables(remote, plan, lease, run_id);
     if (has_setup(plan))
         add_setup(remote, plan->config);
@@ -216,7 +235,14 @@ add_run(Fields *remote, const RunPlan *plan, const Lease *lease, const char *run
     fields_add_number(remote, "patience_ms", plan->patience_ms);
     fields_add_number(remote, "serve", options->serve);
     fields_add_number(remote, "detach", options->detach);
-    fields_add_number(remote, "collect", options->pull);
+    fields_add_number(remote, "collect", options->pull || plan->wants->len > 0);
+}
+
+Fields *
+run_plan_wrap(const RunPlan *plan, const Fields *remote)
+{
+    return plan->pr ? workspace_request_at(plan->pr->checkout, remote)
+                    : workspace_request(plan->config, remote);
 }
 
 Fields *
@@ -229,11 +255,11 @@ run_plan_request(const RunPlan *plan, const Lease *lease, const char *run_id)
     if (!options->sync_only)
         add_run(remote, plan, lease, run_id);
 
-    Fields *request = workspace_request(plan->config, remote);
+    Fields *request = run_plan_wrap(plan, remote);
     fields_add(request, "owns", options->detach ? NULL : run_id);
     if (!options->no_sync)
         workspace_add_sync(request, plan->config);
     fields_add(request, "source", plan->snapshot ? snapshot_path(plan->snapshot) : NULL);
-    fields_add_number(request, "wipe", options->full_resync);
+    fields_add_number(request, "wipe", options->full_resync || plan->pr);
     return request;
 }

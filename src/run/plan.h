@@ -3,6 +3,7 @@
 
 #include "lease/lease.h"
 #include "mirror/snapshot.h"
+#include "run/fresh_pr.h"
 #include "run/words.h"
 
 /* For commands that are built on a run. Each is optional. */
@@ -37,6 +38,7 @@ typedef struct {
     const char *const *env_files;
     const char *env_helper;
     gboolean preflight;
+    gboolean bare; /* as for a shell: neither the profile's doctor nor the config's reports apply */
     const char *fresh_pr;
     gboolean apply_local_patch;
 
@@ -55,10 +57,14 @@ typedef struct {
 typedef struct {
     const Config *config;
     const RunOptions *options;
-    Fields *command; /* the guest's `command`, and what goes beside it: */
-    Fields *script;
-    GStrv shown;     /* the command, for the history */
-    GStrv variables; /* NAME=value */
+    Preset *preset;     /* or NULL */
+    FreshPr *pr;        /* or NULL */
+    char *subdirectory; /* where the command starts */
+    Fields *command;    /* the guest's `command`, and what goes beside it: */
+    Fields *extras;
+    GPtrArray *wants; /* see wants.h */
+    GStrv shown;      /* the command, for the history */
+    GStrv variables;  /* NAME=value */
     gint64 patience_ms;
     Snapshot *snapshot; /* NULL when the working tree is synced */
 } RunPlan;
@@ -70,6 +76,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RunPlan, run_plan_free)
 
 /* Asks for trust in what the checkout's config would have this plan do on a box of @provider. */
 gboolean run_plan_check_trust(const RunPlan *plan, const char *provider, GError **error);
+
+/* As workspace_request(), for the workspace that the plan runs in. */
+Fields *run_plan_wrap(const RunPlan *plan, const Fields *remote);
 
 /* The request that syncs and runs it. */
 Fields *run_plan_request(const RunPlan *plan, const Lease *lease, const char *run_id);

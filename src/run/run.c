@@ -7,8 +7,16 @@
 #include "base/note.h"
 #include "base/text.h"
 #include "lease/history.h"
+#include "lease/print.h"
+#include "run/bundle.h"
+#include "run/collect.h"
 #include "run/follow.h"
+#include "run/lease_output.h"
+#include "run/output.h"
+#include "run/phases.h"
 #include "run/pull.h"
+#include "run/results.h"
+#include "run/variables.h"
 
 enum {
     SYNC_TRIES = 3,
@@ -17,59 +25,157 @@ enum {
 typedef struct {
     const RunPlan *plan;
     Lease *lease;
+    Verdict *verdict;
+    Outcome outcome;
     RunRecord *record;
     Fields *request;
+    Output captures[2];
+    Phases *phases;
     Follow follow;
-    int *snapshot_lock;
+    int snapshot_lock;
 } Run;
 
-static Fields *
-try_sync(Lease *lease, const Fields *request, const RunHooks *hooks, GError **error)
+static void
+run_clear(Run *run)
 {
-    g_autoptr(Channel) channel = link_client_open(lease_link(lease), request, error);
+    follow_clear(&run->follow);
+    fd_close(&run->snapshot_lock);
+    output_clear(&run->captures[0]);
+    output_clear(&run->captures[1]);
+    g_clear_pointer(&run->phases, phases_free);
+    g_clear_pointer(&run->request, g_byte_array_unref);
+    g_clear_pointer(&run->record, run_record_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
+
+static gboolean
+prepare(Run *run, GError **error)
+{
+    const RunHooks *hooks = &run->plan->options->hooks;
+
+    verdict_set_box(run->verdict, run->plan, run->lease);
+    run->verdict->stage = "setup";
+    if (!run_plan_check_trust(run->plan, run->lease->provider->name, error) ||
+        (hooks->prepare && !hooks->prepare(hooks->data, run->lease, &run->outcome, error)))
+        return FALSE;
+    run->outcome = OUTCOME_OTHER_FAILURE;
+    run->verdict->stage = "box";
+    return !run->plan->snapshot || snapshot_hold(run->plan->snapshot, &run->snapshot_lock, error);
+}
+
+static void
+note_summary(const Run *run, const Fields *summary, gint64 sync_ms)
+{
+    const RunHooks *hooks = &run->plan->options->hooks;
+
+    g_free(run->verdict->tree);
+    run->verdict->tree = g_strdup(fields_get(summary, "tree"));
+    verdict_set_ms(run->verdict, "syncMs", sync_ms);
+    if (hooks->synced)
+        hooks->synced(hooks->data, summary);
+}
+
+static Fields *
+try_sync(const Run *run, GError **error)
+{
+    gint64 began_at = history_now();
+    g_autoptr(Channel) channel = link_client_open(lease_link(run->lease), run->request, error);
     g_autoptr(Fields) synced = channel ? channel_expect(channel, MESSAGE_SYNCED, error) : NULL;
 
     note_progress_end();
-    if (synced && hooks->synced)
-        hooks->synced(hooks->data, synced);
-    return synced ? channel_expect(channel, MESSAGE_REPLY, error) : NULL;
+    if (!synced)
+        return NULL;
+    note_summary(run, synced, history_now() - began_at);
+    return channel_expect(channel, MESSAGE_REPLY, error);
+}
+
+static void
+sync_only(Run *run, GError **error)
+{
+    if (!lease_output_write(run->plan->options->lease_output, run->lease, NULL, error))
+        return;
+    run->request = run_plan_request(run->plan, run->lease, NULL);
+
+    g_autoptr(Fields) reply = try_sync(run, error);
+    for (int tries = 1; tries < SYNC_TRIES && error_is(*error, ERROR_LOST); tries++) {
+        g_clear_error(error);
+        reply = try_sync(run, error);
+    }
+    if (!reply)
+        return;
+
+    g_autofree char *workdir = text_printable(fields_get(reply, "workdir") ?: "");
+    printf("synced %s\n", workdir);
+    set_text(run->verdict->facts, "workdir", workdir);
+    run->verdict->started = TRUE;
+    run->outcome = OUTCOME_SUCCESS;
 }
 
 static gboolean
-sync_only(const RunPlan *plan, Lease *lease, GError **error)
+begin_record(Run *run, GError **error)
 {
-    g_autoptr(Fields) request = run_plan_request(plan, lease, NULL);
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(Fields) reply = try_sync(lease, request, &plan->options->hooks, &failure);
+    const RunPlan *plan = run->plan;
 
-    for (int tries = 1; tries < SYNC_TRIES && error_is(failure, ERROR_LOST); tries++) {
-        g_clear_error(&failure);
-        reply = try_sync(lease, request, &plan->options->hooks, &failure);
-    }
-    if (!reply) {
-        g_propagate_error(error, g_steal_pointer(&failure));
+    run->record =
+        history_begin(run->lease, config_root(plan->config), (const char *const *)plan->shown,
+                      plan->options->label, (const char *const *)plan->variables, error);
+    if (!run->record)
         return FALSE;
-    }
-    g_autofree char *workdir = text_printable(fields_get(reply, "workdir") ?: "");
-    printf("synced %s\n", workdir);
+    run->verdict->run_id = g_strdup(run->record->id);
+    note_debug("run %s on %s", run->record->id, run->lease->box.slug);
+    variables_tell(plan, run->lease->provider->name);
     return TRUE;
+}
+
+static gboolean
+open_outputs(Run *run, GError **error)
+{
+    const RunOptions *options = run->plan->options;
+
+    if (options->report || options->timing_json || options->capture_on_fail)
+        run->phases = phases_new();
+    return lease_output_write(options->lease_output, run->lease, run->record->id, error) &&
+           output_open_live(&run->captures[0], options->capture_stdout, error) &&
+           output_open_live(&run->captures[1], options->capture_stderr, error);
 }
 
 static void
 note_synced(Follow *follow)
 {
-    RunRecord *record = ((Run *)follow->data)->record;
-    const RunHooks *hooks = &((Run *)follow->data)->plan->options->hooks;
+    const Run *run = follow->data;
 
-    record->sync_ms = history_now() - record->started_at;
-    if (hooks->synced)
-        hooks->synced(hooks->data, follow->sync);
+    run->record->sync_ms = history_now() - run->record->started_at;
+    note_summary(run, follow->sync, run->record->sync_ms);
 }
 
 static void
 release_snapshot(Follow *follow)
 {
-    fd_close(((Run *)follow->data)->snapshot_lock);
+    fd_close(&((Run *)follow->data)->snapshot_lock);
+}
+
+static void
+note_output(Follow *follow, int stream, const guint8 *bytes, gsize size)
+{
+    phases_scan(((Run *)follow->data)->phases, stream == LOG_STDERR, bytes, size);
+}
+
+static void
+note_end(const Run *run)
+{
+    const Follow *follow = &run->follow;
+
+    run->record->log = run_log_close(follow->log);
+    run->verdict->started = follow->workdir != NULL;
+    set_text(run->verdict->facts, "workdir", follow->workdir);
+    if (run->phases)
+        json_object_set(run->verdict->facts, "commandPhases", phases_finish(run->phases));
+    if (follow->workdir)
+        run->record->command_at = run->record->started_at + run->record->sync_ms;
+    if (follow->result) {
+        run->record->command_ms = fields_number(follow->result, "command_ms");
+        verdict_set_result(run->verdict, follow->result);
+    }
 }
 
 static gboolean
@@ -85,134 +191,142 @@ execute(Run *run, GError **error)
         .detach = options->detach,
         .input = options->input || (options->terminal && !options->detach && isatty(STDIN_FILENO)),
         .terminal = options->terminal,
-        .streams = { STDOUT_FILENO, STDERR_FILENO },
+        .streams = { options->capture_stdout ? run->captures[0].fd : STDOUT_FILENO,
+                     options->capture_stderr ? run->captures[1].fd : STDERR_FILENO },
         .log = run_log_new(run->record->id, (const char *const *)run->plan->variables),
         .synced = note_synced,
         .started = release_snapshot,
+        .output = run->phases ? note_output : NULL,
         .data = run,
         .outdated = options->hooks.outdated,
         .outdated_data = options->hooks.data,
     };
     gboolean followed = follow_run(&run->follow, error);
-    run->record->log = run_log_close(run->follow.log);
-    if (run->follow.workdir)
-        run->record->command_at = run->record->started_at + run->record->sync_ms;
-    if (run->follow.result)
-        run->record->command_ms = fields_number(run->follow.result, "command_ms");
+    note_end(run);
+    if (run->follow.left_running)
+        run->outcome = OUTCOME_LEFT_RUNNING;
     return followed;
 }
 
-static gboolean
-was_cancelled(const Run *run)
+static int
+pull(const Run *run, int status, GError **error)
 {
-    return g_strcmp0(fields_get(run->follow.result, "cause"), "cancel") == 0;
+    PullOptions options = { .after_run = TRUE, .report = stderr };
+    g_autoptr(GError) failure = NULL;
+    int pulled = pull_changes(run->plan->config, run->lease, &options, &failure);
+
+    if (status == 0 && pulled != 0)
+        run->verdict->cause = "files";
+    keep_first_failure(status, &failure, error);
+    return status ?: pulled;
 }
 
 /* What follows the command, while the workspace is still as it left it. */
 static int
-collect(Run *run, int status, GError **error)
+conclude(Run *run, GError **error)
 {
-    PullOptions pull = { .after_run = TRUE, .report = stderr };
+    const Fields *result = run->follow.result;
 
-    if (!run->plan->options->pull || was_cancelled(run))
-        return status;
-
-    g_autoptr(GError) failure = NULL;
-    int pulled = pull_changes(run->plan->config, run->lease, &pull, &failure);
-    if (failure && status != 0)
-        note("%s", failure->message);
-    else if (failure)
-        g_propagate_error(error, g_steal_pointer(&failure));
-    return status ?: pulled;
-}
-
-static int
-conclude(Run *run, Outcome *outcome, GError **error)
-{
     if (run->plan->options->detach) {
-        *outcome = OUTCOME_LEFT_RUNNING;
+        run->outcome = OUTCOME_LEFT_RUNNING;
         printf("%s\n", run->record->id);
         return 0;
     }
-    int status = collect(run, follow_conclude(run->follow.result), error);
-    if (!was_cancelled(run))
-        *outcome = status == 0 && !*error ? OUTCOME_SUCCESS : OUTCOME_COMMAND_FAILED;
+
+    int status = follow_conclude(result);
+    if (g_strcmp0(fields_get(result, "cause"), "cancel") == 0)
+        return status;
+    run->verdict->stage = "files";
+    status = collect_files(run->plan, run->lease, fields_number(result, "started_ns"), status,
+                           run->verdict, error);
+    if (run->plan->options->pull)
+        status = pull(run, status, error);
+    run->outcome = status == 0 && !*error ? OUTCOME_SUCCESS : OUTCOME_COMMAND_FAILED;
     return status;
 }
 
 /* The command's result matters more than its record, so a failure here is only told. */
 static void
-record_end(const Run *run, Outcome outcome, int status, const GError *failure)
+end_record(const Run *run)
 {
-    const char *why = failure              ? failure->message
-                      : run->follow.result ? fields_get(run->follow.result, "why")
-                                           : NULL;
+    Verdict *verdict = run->verdict;
     g_autoptr(GError) error = NULL;
 
-    if (outcome == OUTCOME_LEFT_RUNNING
+    if (verdict->results)
+        run->record->results = json_dumps(verdict->results, JSON_COMPACT);
+    if (run->outcome == OUTCOME_LEFT_RUNNING
             ? !history_detach(run->record, &error)
-            : !history_end(run->record, failure ? error_exit_code(failure) : status, why, &error))
+            : !history_end(run->record, verdict->exit_code, verdict->why, &error))
         note("warning: %s", error->message);
+    if (verdict->evidence)
+        bundle_finish(run->plan, run->record, verdict);
+    if (verdict->results)
+        results_tell(verdict->results, run->record->id);
+}
+
+static Outcome
+run_phases(const RunPlan *plan, Lease *lease, Verdict *verdict, GError **error)
+{
+    g_auto(Run) run = { plan,
+                        lease,
+                        verdict,
+                        OUTCOME_OTHER_FAILURE,
+                        .captures = { OUTPUT_NONE, OUTPUT_NONE },
+                        .snapshot_lock = -1 };
+    gboolean ready = prepare(&run, error);
+    int status = 0;
+
+    if (ready && plan->options->sync_only)
+        sync_only(&run, error);
+    else if (ready && begin_record(&run, error) && open_outputs(&run, error) &&
+             execute(&run, error))
+        status = conclude(&run, error);
+    verdict_judge(verdict, status, *error);
+    if (run.record)
+        end_record(&run);
+    return run.outcome;
+}
+
+static void
+release(Lease *lease, Outcome outcome, Verdict *verdict, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    if (!lease_finish(lease, outcome, &failure))
+        set_text(verdict->facts, "leaseStopError", failure->message);
+    if (failure || lease_is_over(lease))
+        json_object_set_new(verdict->facts, "leaseStopped", json_boolean(!failure));
+    verdict->stage = "box";
+    if (keep_first_failure(verdict->exit_code, &failure, error))
+        verdict_judge(verdict, 0, *error);
 }
 
 int
 run_on(const RunPlan *plan, Lease *lease, Outcome *outcome, GError **error)
 {
-    autofd int snapshot_lock = -1;
-    Run run = { .plan = plan, .lease = lease, .snapshot_lock = &snapshot_lock };
-    g_autoptr(GError) failure = NULL;
-    int status = 0;
+    g_auto(Verdict) verdict = { 0 };
 
-    *outcome = OUTCOME_OTHER_FAILURE;
-    if (!run_plan_check_trust(plan, lease->provider->name, error))
-        return 0;
-    const RunHooks *hooks = &plan->options->hooks;
-    if (hooks->prepare && !hooks->prepare(hooks->data, lease, outcome, error))
-        return 0;
-    *outcome = OUTCOME_OTHER_FAILURE;
-    if (plan->snapshot && !snapshot_hold(plan->snapshot, &snapshot_lock, error))
-        return 0;
-    if (plan->options->sync_only) {
-        if (sync_only(plan, lease, error))
-            *outcome = OUTCOME_SUCCESS;
-        return 0;
-    }
-    run.record = history_begin(lease, config_root(plan->config), (const char *const *)plan->shown,
-                               plan->options->label, (const char *const *)plan->variables, error);
-    if (!run.record)
-        return 0;
-    note_debug("run %s on %s", run.record->id, lease->box.slug);
-    if (execute(&run, &failure))
-        status = conclude(&run, outcome, &failure);
-    if (run.follow.left_running)
-        *outcome = OUTCOME_LEFT_RUNNING;
-    record_end(&run, *outcome, status, failure);
-    follow_clear(&run.follow);
-    g_byte_array_unref(run.request);
-    run_record_free(run.record);
-    if (failure)
-        g_propagate_error(error, g_steal_pointer(&failure));
-    return status;
+    verdict_init(&verdict, plan->options);
+    *outcome = run_phases(plan, lease, &verdict, error);
+    verdict_publish(&verdict, error);
+    return verdict.exit_code;
 }
 
 int
 run_main(const Config *config, const RunOptions *options, GError **error)
 {
+    g_auto(Verdict) verdict = { 0 };
+
+    verdict_init(&verdict, options);
     g_autoptr(RunPlan) plan = run_plan_new(config, options, error);
+    verdict.stage = plan ? "box" : "usage";
     g_autoptr(Lease) lease = plan ? lease_obtain(config, &options->lease, error) : NULL;
-    g_autoptr(GError) unreleased = NULL;
-    Outcome outcome;
-
-    if (!lease)
-        return 0;
-    lease_hint_warm_box(lease);
-
-    int status = run_on(plan, lease, &outcome, error);
-    if (lease_finish(lease, outcome, &unreleased))
-        return status;
-    if (status == 0 && !*error)
-        g_propagate_error(error, g_steal_pointer(&unreleased));
-    else
-        note("%s", unreleased->message);
-    return status;
+    if (lease) {
+        lease_hint_warm_box(lease);
+        release(lease, run_phases(plan, lease, &verdict, error), &verdict, error);
+    } else {
+        verdict_judge(&verdict, 0, *error);
+    }
+    verdict_publish(&verdict, error);
+    return verdict.exit_code;
 }

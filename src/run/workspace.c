@@ -15,6 +15,13 @@ Fields *
 workspace_request(const Config *config, const Fields *remote)
 {
     g_autofree char *checkout = workspace_checkout(config);
+
+    return workspace_request_at(checkout, remote);
+}
+
+Fields *
+workspace_request_at(const char *checkout, const Fields *remote)
+{
     Fields *request = fields_new();
 
     fields_add_nested(request, "remote", remote);

@@ -9,6 +9,7 @@ char *workspace_checkout(const Config *config);
 
 /* Wraps @remote, a request for the guest, so that the link names the checkout's workspace in it. */
 Fields *workspace_request(const Config *config, const Fields *remote);
+Fields *workspace_request_at(const char *checkout, const Fields *remote);
 
 /* Adds what decides the manifest, and the size limits. */
 void workspace_add_rules(Fields *request, const Config *config);

@@ -5,4 +5,5 @@ shared_sources += files(
   'connection.c',
   'fields.c',
   'splice.c',
+  'transfer.c',
 )

@@ -45,6 +45,11 @@ typedef enum {
     MESSAGE_GIT = 48,
 } MessageType;
 
+/* In MESSAGE_OUTPUT, beside 1 and 2: what a step before the command printed. */
+enum {
+    STREAM_STEP = 3,
+};
+
 /* What a MESSAGE_PART is made of. */
 enum {
     PART_BYTES,
