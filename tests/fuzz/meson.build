@@ -1,5 +1,6 @@
 # Each fuzzer, with the functions that it replaces.
 fuzzers = {
+  'copy': [],
   'guest': [],
   'laptop': ['link_client_open', 'link_client_open_here', 'lease_link'],
   'mirror': [],
