@@ -20,7 +20,7 @@ def cp(lab: Lab) -> Iterator[Row]:
     host, tree, length = lab.host(), lab.large_tree(), lab.scaled(400 * MB)
     box, numbers = warmed(lab.box(host, lab.small_tree())), itertools.count()
     ours = (box.words("cp"), "SANDBOX:")
-    scp = (["scp", "-S", host.ssh_program, *host.ssh_options], f"{host.alias}:")
+    scp = (["scp", "-O", "-S", host.ssh_program, *host.ssh_options], f"{host.alias}:")
     rsync = (["rsync", "-a", "-e", shell_line(*host.ssh[:-1])], f"{host.alias}:")
     large, small = host.sshd.home / "large", host.directory("small")
     content.write_noise(large, length)
