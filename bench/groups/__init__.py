@@ -4,12 +4,13 @@ from typing import Callable, Iterator
 
 from ..lab import Lab
 from ..table import Row
-from . import access, footprint, loop, onboarding, streams, transfer
+from . import access, footprint, loop, onboarding, results, streams, transfer
 
 _ALL: list[Callable[[Lab], Iterator[Row]]] = [
     loop.warm, loop.changes, loop.delay, loop.start, loop.cold, loop.repo, loop.linux,
     transfer.delta, transfer.reuse,
     streams.output,
+    results.collect,
     access.cp, access.tunnel,
     onboarding.init,
     footprint.memory, footprint.flat, footprint.growth,

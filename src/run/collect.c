@@ -4,6 +4,7 @@
 #include "base/note.h"
 #include "lease/print.h"
 #include "run/bundle.h"
+#include "run/interrupt.h"
 #include "run/junit.h"
 #include "run/output.h"
 #include "run/results.h"
@@ -118,6 +119,12 @@ fail_too_much(const char *key, GError **error)
 }
 
 static gboolean
+carry_on(GError **error)
+{
+    return !interrupt_signal() || fail(error, 128 + interrupt_signal(), "interrupted");
+}
+
+static gboolean
 take_piece(gpointer data, GByteArray *piece, GError **error)
 {
     Arrival *arrival = data;
@@ -129,7 +136,7 @@ take_piece(gpointer data, GByteArray *piece, GError **error)
         junit_feed(arrival->report, piece->data, piece->len);
     else if (!arrival->failure && !fd_write_all(arrival->fd, piece->data, piece->len))
         error_set_errno(&arrival->failure, ERROR_FAILED, "cannot write it here");
-    return TRUE;
+    return carry_on(error);
 }
 
 static gboolean
@@ -259,7 +266,7 @@ fetch(Collection *collection, Lease *lease, gint64 started_ns, GError **error)
     while (collection->channel && channel_receive(collection->channel, &message, error)) {
         if (message.type == MESSAGE_END)
             return TRUE;
-        if (!take_file(collection, message.body, error))
+        if (!carry_on(error) || !take_file(collection, message.body, error))
             return FALSE;
     }
     return FALSE;
@@ -296,7 +303,8 @@ gather(Collection *collection, const RunPlan *plan, Lease *lease, gint64 started
         fetch(collection, lease, started_ns, &failure);
     }
     if (failure)
-        return fail(error, ERROR_REMOTE, "cannot fetch the run's files: %s", failure->message);
+        return carry_on(error) &&
+               fail(error, ERROR_REMOTE, "cannot fetch the run's files: %s", failure->message);
     for (guint i = 0; i < collection->searches->len; i++)
         tell_if_missing(collection, &g_array_index(collection->searches, Search, i));
     if (collection->notes->len > 0)
@@ -324,6 +332,8 @@ collect_files(const RunPlan *plan, Lease *lease, gint64 started_ns, int status, 
 
     if (plan->wants->len == 0)
         return status;
+    /* So that no half of a file is left in the checkout. */
+    interrupts_catch();
     if (gather(&collection, plan, lease, started_ns, kinds, verdict->run_id, &failure))
         deliver(&collection, verdict, &failure);
     if (status == 0 && results_failures(verdict->results) > 0 &&
@@ -337,6 +347,7 @@ collect_files(const RunPlan *plan, Lease *lease, gint64 started_ns, int status, 
             gather(&collection, plan, lease, started_ns, EVIDENCE, verdict->run_id, NULL);
         verdict->evidence = g_steal_pointer(&collection.evidence);
     }
+    interrupts_release();
     keep_first_failure(status, &failure, error);
     return status;
 }

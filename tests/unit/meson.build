@@ -1,6 +1,7 @@
 unit_tests = [
   'config',
   'dotenv',
+  'junit',
   'mirror',
   'history',
   'log',
