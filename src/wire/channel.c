@@ -4,7 +4,7 @@
 #include "wire/private.h"
 
 enum {
-    SKIPS_AFTER_INCOMPRESSIBLE = 7,
+BULK_FROM = 16 * 1024,
 };
 
 void
@@ -232,19 +232,26 @@ send_frame(Channel *channel, Frame *frame, GError **error)
     return TRUE;
 }
 
+/* A sync compresses on several threads, and always. A stream has one thread, which may be slower. */
 static GByteArray *
-try_compressing(Channel *channel, const GByteArray *body)
+try_compressing(Channel *channel, MessageType type, const GByteArray *body)
 {
+    GMutex *lock = &channel->connection->lock;
+    gint64 start = g_get_monotonic_time();
+
     if (!body || !channel->connection->options.compress)
         return NULL;
-    gboolean bulk = body->len >= MESSAGE_BULK / 4;
-    if (bulk && g_atomic_int_get(&channel->incompressible) > 0) {
-        g_atomic_int_add(&channel->incompressible, -1);
+    if (body->len < BULK_FROM || (type != MESSAGE_OUTPUT && type != MESSAGE_INPUT && type != MESSAGE_DATA))
+        return compress_bytes(body);
+    g_mutex_lock(lock);
+    gboolean wanted = pace_wants_compression(&channel->pace, body->len, start);
+    g_mutex_unlock(lock);
+    if (!wanted)
         return NULL;
-    }
+
     GByteArray *packed = compress_bytes(body);
-    if (bulk && !packed)
-        g_atomic_int_set(&channel->incompressible, SKIPS_AFTER_INCOMPRESSIBLE);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(lock);
+    pace_record(&channel->pace, g_get_monotonic_time() - start, packed != NULL);
     return packed;
 }
 
@@ -258,7 +265,7 @@ channel_send(Channel *channel, MessageType type, const GByteArray *body, GError 
         send_notice(channel, body);
         return TRUE;
     }
-    g_autoptr(GByteArray) packed = try_compressing(channel, body);
+    g_autoptr(GByteArray) packed = try_compressing(channel, type, body);
     Frame frame = { .type = type, .compressed = !!packed, .body = packed ?: (GByteArray *)body };
     return send_frame(channel, &frame, error);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wire/connection.h"
+#include "wire/pace.h"
 
 enum {
     /* Frames that are no message. */
@@ -47,7 +48,7 @@ struct Channel {
     GQueue inbox; /* Frame */
     gsize inbox_size, credit_owed, in_flight;
     gboolean closed_here, closed_there;
-    int incompressible; /* how many more messages go without a try */
+    Pace pace;
     const Wake *wake;
     Channel *notices_to;
 };

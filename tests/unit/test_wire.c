@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "wire/connection.h"
+#include "wire/pace.h"
 
 static gboolean
 serve(Channel *channel, const Fields *request, G_GNUC_UNUSED gpointer data, GError **error)
@@ -119,6 +120,34 @@ test_cut_fields_read_as_absent(void)
     }
 }
 
+/* Returns the share of messages that were compressed, at 300 MB/s to a quarter of their size. */
+static double
+share_compressed(double network_bytes_per_us)
+{
+    const int messages = 4000;
+    Pace pace = { 0 };
+    gint64 now = 1;
+    int compressed = 0;
+
+    for (int i = 0; i < messages; i++) {
+        gboolean compress = pace_wants_compression(&pace, MESSAGE_BULK, now);
+        gint64 spent = compress ? MESSAGE_BULK / 300 : 0;
+        if (compress)
+            pace_record(&pace, spent, TRUE);
+        now += MAX(spent, (gint64)(MESSAGE_BULK / (compress ? 4.0 : 1.0) / network_bytes_per_us));
+        compressed += compress;
+    }
+    return (double)compressed / messages;
+}
+
+static void
+test_compression_follows_the_network(void)
+{
+    g_assert_cmpfloat(share_compressed(1.25), ==, 1);
+    g_assert_cmpfloat(share_compressed(110), >, 0.9);
+    g_assert_cmpfloat(share_compressed(1000), <, 0.02);
+}
+
 int
 main(int argc, char **argv)
 {
@@ -128,5 +157,6 @@ main(int argc, char **argv)
     g_test_add_func("/wire/stalled", test_a_stalled_channel_stalls_no_other);
     g_test_add_func("/wire/errors", test_errors_tell_how_it_ended);
     g_test_add_func("/wire/cut-fields", test_cut_fields_read_as_absent);
-    return g_test_run();
+    g_test_add_func("/wire/pace", test_compression_follows_the_network);
+return g_test_run();
 }
