@@ -69,6 +69,23 @@ const Command command_attach = {
 };
 
 static int
+record_command(Invocation *call, GError **error)
+{
+    return recall_record(call->config, call->words[0], error);
+}
+
+const Command command_record = {
+    .name = RECORDER_COMMAND,
+    .usage = "RUN",
+    .summary = "Record a detached run in the history",
+    .hidden = TRUE,
+    .needs = NEEDS_CONFIG,
+    .min_words = 1,
+    .max_words = 1,
+    .run = record_command,
+};
+
+static int
 cancel_command(Invocation *call, GError **error)
 {
     const char *id = named_run(call, error);

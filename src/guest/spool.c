@@ -114,6 +114,7 @@ spill_one(Spool *spool)
 
     if (spool->fd < 0)
         spool->fd = open(spool->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    g_assert(block && block->bytes);
     spool->disk_failed = pwrite(spool->fd, block->bytes->data, block->bytes->len,
                                 slot + (off_t)sizeof(Place)) != block->bytes->len ||
                          pwrite(spool->fd, &block->place, sizeof(Place), slot) != sizeof(Place);

@@ -101,8 +101,11 @@ tell_what_is_missing(const RunRecord *run)
 {
     fflush(stdout);
     if (run->state == RUN_RUNNING)
-        note("%s %s, so its output is on the box; `crabbox attach %s` shows all of it", run->id,
-             run->detached ? "was detached" : "is still running", run->id);
+        note(
+            "%s is still running, so its output is on the box; `crabbox attach %s` shows all of it",
+            run->id, run->id);
+    else if (run->log.truncated && run->log.bytes == 0)
+        note("the output of %s is on the box; `crabbox attach %s` shows it", run->id, run->id);
     else if (run->log.bytes > 0 && run->log.stored == 0)
         note("the log of %s is no longer kept", run->id);
     else if (run->failure && run->exit_code == RUN_NO_EXIT_CODE)

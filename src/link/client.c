@@ -64,8 +64,8 @@ link_client_set_timeout(LinkClient *client, gint64 timeout_ms)
     client->timeout_ms = timeout_ms;
 }
 
-static gboolean
-is_private(void)
+gboolean
+link_is_private(void)
 {
     const char *value = g_getenv("CRABBOX_LINK");
     g_autofree char *lower = g_ascii_strdown(value ? value : "", -1);
@@ -150,8 +150,8 @@ start_link(const LinkClient *client, GError **error)
     }
     const Redirect redirects[] = { { log, STDERR_FILENO }, { ends[1], LINK_FIRST_CLIENT } };
     Spawn spawn = {
-        .argv =
-            ARGV(platform_self(), LINK_COMMAND, client->lease_id, is_private() ? "private" : NULL),
+        .argv = ARGV(platform_self(), LINK_COMMAND, client->lease_id,
+                     link_is_private() ? "private" : NULL),
         .directory = "/",
         .redirects = redirects,
         .redirect_count = G_N_ELEMENTS(redirects),
@@ -169,7 +169,7 @@ greet_existing(LinkClient *client, GError **error)
 {
     Fields *hello = client->link ? greet(client, -1, NULL) : NULL;
 
-    if (hello || is_private())
+    if (hello || link_is_private())
         return hello;
 
     g_autofree char *path = link_socket_path(client->lease_id, error);

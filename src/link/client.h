@@ -15,6 +15,9 @@ typedef struct {
     gpointer data;
 } LinkRoute;
 
+/* Whether CRABBOX_LINK=0 asks that nothing stay running on the laptop. */
+gboolean link_is_private(void);
+
 /* Does nothing until it is used. Any thread may use it. */
 LinkClient *link_client_new(const char *lease_id, const LinkRoute *route);
 void link_client_free(LinkClient *client);

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "base/note.h"
+#include "base/platform.h"
+#include "base/process.h"
 #include "lease/history.h"
 #include "run/follow.h"
 
@@ -12,6 +14,8 @@ enum {
      * round at the start. */
     SETTLE_TRIES = 100,
     SETTLE_PAUSE_MS = 50,
+    RECORDER_TRIES = 200,
+    RECORDER_PAUSE_MS = 10,
 };
 
 static void
@@ -31,50 +35,56 @@ replay(const RunRecord *record, GError **error)
     return record->exit_code == RUN_NO_EXIT_CODE ? ERROR_FAILED : record->exit_code;
 }
 
-/* Nobody else records the end of a run whose client has left. */
-static int
-follow_record(RunRecord *record, Lease *lease, gboolean show, GError **error)
+static void
+record_result(RunRecord *record, const Fields *result)
 {
-    gboolean keeps_record = record->detached || record->state != RUN_RUNNING;
-    g_auto(Follow) follow = {
-        .link = lease_link(lease),
-        .run_id = record->id,
-        .streams = { show ? STDOUT_FILENO : -1, show ? STDERR_FILENO : -1 },
-        .log = keeps_record ? run_log_new(record->id, NULL) : NULL,
-    };
-    gboolean ended = follow_run(&follow, error);
+    record->command_ms = fields_number(result, "command_ms");
+    history_end(record, (int)fields_number(result, "status"), fields_get(result, "why"), NULL);
+}
 
-    if (follow.log)
-        record->log = run_log_close(follow.log);
-    if (!ended)
-        return 0;
+/* For a run that has lost its client or recorder. Its output stays on the box: only they knew the
+ * forwarded values, which a log must not hold. */
+static void
+record_if_nobody_does(const char *run_id, const Fields *result)
+{
+    for (int tries = 1;; tries++) {
+        g_autoptr(RunRecord) record = history_find(run_id, NULL);
 
-    int status =
-        show ? follow_conclude(follow.result) : (int)fields_number(follow.result, "status");
-    record->command_ms = fields_number(follow.result, "command_ms");
-    if (keeps_record)
-        history_end(record, status, fields_get(follow.result, "why"), NULL);
-    return status;
+        if (!record || (record->state == RUN_RUNNING ? !record->detached
+                                                     : record->exit_code != RUN_NO_EXIT_CODE))
+            return;
+        if (record->state != RUN_RUNNING || tries == RECORDER_TRIES) {
+            record->log.truncated = TRUE;
+            record_result(record, result);
+            return;
+        }
+        g_usleep(RECORDER_PAUSE_MS * G_TIME_SPAN_MILLISECOND);
+    }
 }
 
 static gboolean
-box_may_know_more(const RunRecord *record)
+may_be_running(const RunRecord *record)
 {
-    return record->state == RUN_RUNNING || record->exit_code == RUN_NO_EXIT_CODE ||
-           (record->detached && record->log.truncated);
+    return record->state == RUN_RUNNING || record->exit_code == RUN_NO_EXIT_CODE;
 }
 
 static int
 attach_once(const Config *config, RunRecord *record, GError **error)
 {
+    gboolean box_knows_more = may_be_running(record) || record->log.truncated;
     g_autoptr(GError) failure = NULL;
-    g_autoptr(Lease) lease =
-        box_may_know_more(record) ? lease_use(config, record->lease_id, &failure) : NULL;
-    int status = lease ? follow_record(record, lease, TRUE, &failure) : 0;
+    g_autoptr(Lease) lease = box_knows_more ? lease_use(config, record->lease_id, &failure) : NULL;
+    g_auto(Follow) follow = {
+        .link = lease ? lease_link(lease) : NULL,
+        .run_id = record->id,
+        .streams = { STDOUT_FILENO, STDERR_FILENO },
+    };
 
-    if (lease && !failure)
-        return status;
-    if (record->state != RUN_RUNNING && (!failure || error_is(failure, ERROR_NOT_FOUND)))
+    if (lease && follow_run(&follow, &failure)) {
+        record_if_nobody_does(record->id, follow.result);
+        return follow_conclude(follow.result);
+    }
+    if (record->state != RUN_RUNNING && !follow.workdir)
         return replay(record, error);
     g_propagate_error(error, g_steal_pointer(&failure));
     return 0;
@@ -85,13 +95,13 @@ cancel_once(const Config *config, RunRecord *record, GError **error)
 {
     g_autoptr(Fields) request = fields_request("cancel");
     g_autoptr(GError) failure = NULL;
-    gboolean may_run = record->state == RUN_RUNNING || record->exit_code == RUN_NO_EXIT_CODE;
-    g_autoptr(Lease) lease = may_run ? lease_use(config, record->lease_id, &failure) : NULL;
+    g_autoptr(Lease) lease =
+        may_be_running(record) ? lease_use(config, record->lease_id, &failure) : NULL;
 
     fields_add(request, "run", record->id);
     g_autoptr(Fields) reply = lease ? link_client_call(lease_link(lease), request, &failure) : NULL;
-    if (reply && record->detached)
-        follow_record(record, lease, FALSE, NULL);
+    if (reply)
+        record_if_nobody_does(record->id, reply);
     if (reply && g_strcmp0(fields_get(reply, "cause"), "cancel") == 0)
         note("cancelled %s", record->id);
     else if (!failure || (record->state != RUN_RUNNING && error_is(failure, ERROR_NOT_FOUND)))
@@ -130,4 +140,53 @@ int
 recall_cancel(const Config *config, const char *run_id, GError **error)
 {
     return settle(cancel_once, config, run_id, error);
+}
+
+void
+recall_start_recorder(const char *run_id, const char *const *forwarded)
+{
+    g_autoptr(Fields) values = fields_new();
+    int ends[2];
+
+    if (link_is_private() || !fd_pipe(ends))
+        return;
+
+    Spawn spawn = {
+        .argv = ARGV(platform_self(), RECORDER_COMMAND, run_id),
+        .redirects = &(Redirect){ ends[0], STDIN_FILENO },
+        .redirect_count = 1,
+        .own_session = TRUE,
+    };
+    process_start(&spawn, NULL);
+    fd_close(&ends[0]);
+    fields_add_list(values, "env", forwarded);
+    fd_write_all(ends[1], values->data, values->len);
+    fd_close(&ends[1]);
+}
+
+int
+recall_record(const Config *config, const char *run_id, GError **error)
+{
+    g_autoptr(GString) input = g_string_new("");
+
+    while (fd_read_some(STDIN_FILENO, input) > 0)
+        continue;
+
+    g_auto(GStrv) forwarded = fields_list(&(Fields){ (guint8 *)input->str, input->len }, "env");
+    g_autoptr(RunRecord) record = history_find(run_id, error);
+    g_autoptr(Lease) lease = record ? lease_use(config, record->lease_id, error) : NULL;
+    if (!lease)
+        return 0;
+
+    g_auto(Follow) follow = {
+        .link = lease_link(lease),
+        .run_id = run_id,
+        .streams = { -1, -1 },
+        .log = run_log_new(run_id, (const char *const *)forwarded),
+    };
+    gboolean ended = follow_run(&follow, error);
+    record->log = run_log_close(follow.log);
+    if (ended)
+        record_result(record, follow.result);
+    return 0;
 }

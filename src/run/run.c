@@ -15,6 +15,7 @@
 #include "run/output.h"
 #include "run/phases.h"
 #include "run/pull.h"
+#include "run/recall.h"
 #include "run/results.h"
 #include "run/variables.h"
 
@@ -258,6 +259,8 @@ end_record(const Run *run)
             ? !history_detach(run->record, &error)
             : !history_end(run->record, verdict->exit_code, verdict->why, &error))
         note("warning: %s", error->message);
+    else if (run->plan->options->detach && run->follow.workdir)
+        recall_start_recorder(run->record->id, (const char *const *)run->plan->variables);
     if (verdict->evidence)
         bundle_finish(run->plan, run->record, verdict);
     if (verdict->results)

@@ -4,7 +4,7 @@
 #include "wire/private.h"
 
 enum {
-BULK_FROM = 16 * 1024,
+    BULK_FROM = 16 * 1024,
 };
 
 void
@@ -232,7 +232,8 @@ send_frame(Channel *channel, Frame *frame, GError **error)
     return TRUE;
 }
 
-/* A sync compresses on several threads, and always. A stream has one thread, which may be slower. */
+/* A sync compresses on several threads, and always. A stream has one thread, which may be slower.
+ */
 static GByteArray *
 try_compressing(Channel *channel, MessageType type, const GByteArray *body)
 {
@@ -241,7 +242,8 @@ try_compressing(Channel *channel, MessageType type, const GByteArray *body)
 
     if (!body || !channel->connection->options.compress)
         return NULL;
-    if (body->len < BULK_FROM || (type != MESSAGE_OUTPUT && type != MESSAGE_INPUT && type != MESSAGE_DATA))
+    if (body->len < BULK_FROM ||
+        (type != MESSAGE_OUTPUT && type != MESSAGE_INPUT && type != MESSAGE_DATA))
         return compress_bytes(body);
     g_mutex_lock(lock);
     gboolean wanted = pace_wants_compression(&channel->pace, body->len, start);

@@ -37,7 +37,7 @@ put_text(GByteArray *out, const char *text)
 Reader
 reader_of(const GByteArray *bytes)
 {
-    return (Reader){ .next = bytes->data, .left = bytes->len };
+    return bytes ? (Reader){ .next = bytes->data, .left = bytes->len } : (Reader){ 0 };
 }
 
 gboolean

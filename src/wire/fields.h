@@ -1,5 +1,5 @@
 /* Named values in a message. A name may repeat, which makes a list. An absent name, or one in
- * malformed bytes, reads as NULL, 0 or empty; unknown names are passed over. */
+ * malformed bytes or in NULL, reads as NULL, 0 or empty; unknown names are passed over. */
 #pragma once
 
 #include "wire/codec.h"

@@ -6,13 +6,13 @@
 
 /* Starts zeroed. Not safe for threads. */
 typedef struct {
-    guint skips;     /* messages that go plain because the last try gained nothing */
-    gboolean plain;  /* for this stretch */
-    guint rest;      /* stretches until plain may be tried again */
+    guint skips;    /* messages that go plain because the last try gained nothing */
+    gboolean plain; /* for this stretch */
+    guint rest;     /* stretches until plain may be tried again */
     guint backoff;
-    gint64 start;    /* of this stretch */
+    gint64 start; /* of this stretch */
     guint64 bytes;
-    gint64 spent;    /* on compressing, in the last stretch that did */
+    gint64 spent; /* on compressing, in the last stretch that did */
 } Pace;
 
 gboolean pace_wants_compression(Pace *pace, gsize size, gint64 now);

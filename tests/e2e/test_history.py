@@ -123,3 +123,21 @@ def test_a_forwarded_value_is_in_no_state_file(ssh_box, crabbox, sandbox):
     assert crabbox("logs", last(crabbox)["id"]).stdout == "${SOME_TOKEN}\n"
     for path in sandbox.state.rglob("*"):
         assert not path.is_file() or b"$(three)" not in path.read_bytes(), path
+
+
+def test_a_detached_run_is_recorded_unasked_and_masked(local_box, crabbox):
+    flags = ["--detach", "--allow-env", "VALUE"]
+    started = local_box.sh('echo "is $VALUE"; exit 3', flags=flags, env={"VALUE": "s3cr3t-value"})
+    wait_for(lambda: last(crabbox)["state"] != "running")
+    assert last(crabbox)["exitCode"] == 3
+    assert crabbox("logs", started.stdout.strip()).stdout == "is ${VALUE}\n"
+
+
+def test_a_detached_run_that_nobody_recorded(local_box, crabbox):
+    env = {"VALUE": "s3cr3t-value", "CRABBOX_LINK": "0"}
+    started = local_box.sh("echo $VALUE; exit 3", flags=["--detach", "--allow-env", "VALUE"], env=env)
+    run_id = started.stdout.strip()
+    for _ in range(2):
+        assert crabbox("attach", run_id, code=3).stdout == "s3cr3t-value\n"
+    assert last(crabbox)["exitCode"] == 3
+    assert crabbox("logs", run_id).stdout == ""

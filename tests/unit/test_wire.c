@@ -158,5 +158,5 @@ main(int argc, char **argv)
     g_test_add_func("/wire/errors", test_errors_tell_how_it_ended);
     g_test_add_func("/wire/cut-fields", test_cut_fields_read_as_absent);
     g_test_add_func("/wire/pace", test_compression_follows_the_network);
-return g_test_run();
+    return g_test_run();
 }
