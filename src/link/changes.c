@@ -10,7 +10,7 @@
 #define MS G_TIME_SPAN_MILLISECOND
 /* Between two looks that events cause. Ignored files may be written without end. */
 #define MIN_GAP (10 * MS)
-#define MAX_GAP (50 * MS)
+#define MAX_GAP (30 * MS)
 /* Between two looks that nothing causes. No event tells of git's index, the global ignore file,
  * `sync.extra` or a second hard link, and a sync for another command may take an event first. */
 #define WATCHED_INTERVAL (1000 * MS)
@@ -21,8 +21,8 @@
 #define LONGEST_BURST (3000 * MS)
 
 enum {
-    /* Looks that find nothing take at most one part in this many of a core. */
-    IDLE_SHARE = 10,
+    /* After a look that found nothing, the rest is this many times as long as the look. */
+    REST_FACTOR = 4,
 };
 
 typedef struct {
@@ -104,13 +104,13 @@ look(Vigil *vigil)
 
 /* Returns whether the look found anything new. */
 static gboolean
-update(Vigil *vigil)
+update(Vigil *vigil, gint64 now)
 {
     Sight sight = look(vigil);
     gboolean news = !vigil->changed_at || !hash_equal(sight.fingerprint, vigil->sight.fingerprint);
 
     if (news)
-        vigil->changed_at = g_get_monotonic_time();
+        vigil->changed_at = now;
     vigil->differs_since = sight.differs ? vigil->differs_since ?: vigil->changed_at : 0;
     vigil->sight = sight;
     return news;
@@ -138,7 +138,7 @@ sleep_until(const Vigil *vigil, gint64 deadline, int events)
 static void
 await_next_look(const Vigil *vigil, gboolean news)
 {
-    gint64 now = g_get_monotonic_time(), rest = news ? 0 : IDLE_SHARE * vigil->cost;
+    gint64 now = g_get_monotonic_time(), rest = news ? 0 : REST_FACTOR * vigil->cost;
     gint64 latest = now + MAX(vigil->events < 0 ? SCANNED_INTERVAL : WATCHED_INTERVAL, rest);
 
     /* No event tells that git's lock has gone. */
@@ -165,9 +165,9 @@ serve_changes(Channel *channel, const Fields *request, Client *client, GError **
     channel_set_wake(channel, &vigil.closed);
     while (!channel_ready(channel, 0)) {
         gint64 start = g_get_monotonic_time();
-        gboolean news = update(&vigil);
+        gboolean news = update(&vigil, start);
 
-        if (vigil.sight.differs && (news ? vigil.changed_at : start) >= settles_at(&vigil))
+        if (vigil.sight.differs && start >= settles_at(&vigil))
             break;
         await_next_look(&vigil, news);
     }
