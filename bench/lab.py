@@ -87,9 +87,11 @@ class Lab:
         """Counts them by how much longer the trial takes when the host is far away."""
         near, far = self.race(9, trial, far_away(host, trial))
         trips = (far - near) / ROUND_TRIP
+        plausible = trips > 0.5  # no run takes less than one
         return Row(f"{work}, {ROUND_TRIP * 1000:.0f} ms away", duration(far),
-                   f"no delay: {duration(near)}", f"{trips:.2f} round trips", f"at most {limit}",
-                   trips <= limit + SPARE_TRIPS)
+                   f"no delay: {duration(near)}",
+                   f"{trips:.2f} round trips" if plausible else "too noisy to tell",
+                   f"at most {limit}", plausible and trips <= limit + SPARE_TRIPS)
 
     def _name(self, kind: str) -> str:
         self._names += 1

@@ -4,7 +4,7 @@ from typing import Callable, Iterator
 
 from ..lab import Lab
 from ..table import Row
-from . import access, footprint, loop, onboarding, results, streams, transfer
+from . import access, daily, footprint, loop, onboarding, results, streams, transfer
 
 _ALL: list[Callable[[Lab], Iterator[Row]]] = [
     loop.warm, loop.changes, loop.delay, loop.start, loop.cold, loop.repo, loop.linux,
@@ -12,7 +12,8 @@ _ALL: list[Callable[[Lab], Iterator[Row]]] = [
     streams.output,
     results.collect,
     access.cp, access.tunnel,
-    onboarding.init,
+    daily.watch, daily.queries,
+    onboarding.prepared, onboarding.init,
     footprint.memory, footprint.flat, footprint.growth,
 ]
 GROUPS = {group.__name__: group for group in _ALL}

@@ -1,74 +1,110 @@
 """Copies and tunnels."""
 
 import itertools
+import os
 import socket
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
-from .. import content
-from ..lab import Lab, warmed
-from ..laptop import Word, require, shell_line
+from .. import content, trees
+from ..hosts import Host, Tar
+from ..lab import Lab, Trial, warmed
+from ..laptop import PATIENCE, Word, require, shell_line
 from ..table import MB, Row, faster, size
-from ..trees import same_file
+
+LOOPBACK = "127.0.0.1"
 
 
 def cp(lab: Lab) -> Iterator[Row]:
-    """`cp` of one large file against scp, and of many small ones against rsync"""
-    host, tree, length = lab.host(), lab.large_tree(), lab.scaled(400 * MB)
-    box, numbers = warmed(lab.box(host, lab.small_tree())), itertools.count()
-    ours = (box.words("cp"), "SANDBOX:")
-    scp = (["scp", "-O", "-S", host.ssh_program, *host.ssh_options], f"{host.alias}:")
-    rsync = (["rsync", "-a", "-e", shell_line(*host.ssh[:-1])], f"{host.alias}:")
-    large, small = host.sshd.home / "large", host.directory("small")
+    """`cp` both ways: a large file against scp, and many small ones against rsync"""
+    host, length = lab.host(), lab.scaled(200 * MB)
+    box = warmed(lab.box(host, lab.small_tree()))
+    ours = box.words("cp")
+    # -O is scp's own protocol, which has less to do than its SFTP.
+    scp: list[Word] = ["scp", "-O", "-S", host.ssh_program, *host.ssh_options]
+    rsync: list[Word] = ["rsync", "-a", "-e", shell_line(host.ssh_program, *host.ssh_options)]
+    numbers = itertools.count()
+
+    def trial(
+        program: Sequence[Word], source: Path, up: bool, check: Callable[[Path], None]
+    ) -> Trial:
+        def copy() -> float:
+            target = (host.sshd.home if up else lab.laptop.home) / f"copy{next(numbers)}"
+            remote = "SANDBOX:" if program is ours else f"{host.alias}:"
+            origin = f"{source}/" if source.is_dir() else f"{source}"
+            ends = (origin, f"{remote}{target}") if up else (f"{remote}{origin}", f"{target}")
+            os.sync()
+            seconds = lab.laptop.run(*program, *ends).seconds
+            check(target)
+            return seconds
+
+        return copy
+
+    large = host.sshd.home / "large"
     content.write_noise(large, length)
-    lab.laptop.run("rsync", "-a", "--exclude=.git", f"{tree.path}/", small)
+    host.sshd.give(large)
 
-    def copy(tool: tuple[Sequence[Word], str], source: Path, upload: bool) -> float:
-        words, prefix = tool
-        target = host.directory(f"copy{next(numbers)}")
-        paths = (source, f"{prefix}{target}") if upload else (f"{prefix}{source}", target)
-        seconds = lab.laptop.run(*words, *paths).seconds
-        if source == small:
-            tree.check(target / small.name)
-        else:
-            require(same_file(large, target / large.name), "the copy differs")
-            (target / large.name).unlink()
-        return seconds
+    def check_large(target: Path) -> None:
+        require(trees.same_file(large, target), f"{target} is damaged")
+        target.unlink()
 
-    for work, source, name, theirs, factor in ((size(length), large, "scp", scp, 1),
-                                               (tree.title, small, "rsync", rsync, 2)):
-        for upload in (True, False):
-            times = lab.race(5, *(partial(copy, tool, source, upload) for tool in (ours, theirs)))
-            yield faster(f"cp of {work}, {'up' if upload else 'down'}",
-                         times[0], name, times[1], factor)
+    tree = trees.generated(lab.laptop, lab.scaled(10_000))
+    many = Tar(host, tree)  # a copy without .git, which both users can read
+    many.deliver()
+    for way, up in (("to the box", True), ("from the box", False)):
+        times = lab.race(3, *(trial(each, large, up, check_large) for each in (ours, scp)))
+        yield faster(f"`cp` of {size(length)} {way}", times[0], "scp", times[1], 1)
+        times = lab.race(3, *(trial(each, many.copy, up, tree.check) for each in (ours, rsync)))
+        yield faster(f"`cp` of {tree.title} {way}", times[0], "`rsync -a`", times[1], 2)
 
 
 def tunnel(lab: Lab) -> Iterator[Row]:
-    """A download through `tunnel`, against ssh -L"""
-    host, length = lab.host(), lab.scaled(400 * MB)
-    box, path = warmed(lab.box(host, lab.small_tree())), lab.root / "served"
+    """`tunnel` both ways, against ssh -L"""
+    host, length = lab.host(), lab.scaled(200 * MB)
+    box = warmed(lab.box(host, lab.small_tree()))
+    path = lab.root / "noise"
     content.write_noise(path, length)
+    data, received = path.read_bytes(), bytearray(length)
 
-    def serve(server: socket.socket) -> None:
-        with server.accept()[0] as client, path.open("rb") as file:
-            client.sendfile(file)
+    def carry(server: socket.socket, port: int, up: bool) -> float:
+        received[:] = bytes(length)
+        with socket.create_connection((LOOPBACK, port), PATIENCE) as near:
+            with server.accept()[0] as far:
+                seconds = _pump(*((near, far) if up else (far, near)), data, received)
+        require(received == data, "the tunnel damaged the bytes")
+        return seconds
 
-    def fetch(server: socket.socket, port: int) -> float:
-        threading.Thread(target=serve, args=[server], daemon=True).start()
-        started, buffer = time.perf_counter(), bytearray(MB)
-        with socket.create_connection(("127.0.0.1", port)) as client:
-            received = sum(iter(partial(client.recv_into, buffer), 0))
-        require(received == length, "bytes are missing")
-        return time.perf_counter() - started
+    with socket.create_server((LOOPBACK, 0)) as server:
+        server.settimeout(PATIENCE)
+        remote = server.getsockname()[1]
+        with lab.laptop.start(*box.words("tunnel", str(remote))) as process:
+            ports = int(process.line().rpartition(":")[2]), _forward(host, remote)
+            for way, up in (("to the box", True), ("from the box", False)):
+                ours, theirs = lab.race(5, *(partial(carry, server, port, up) for port in ports))
+                yield faster(f"`tunnel`, {size(length)} {way}", ours, "`ssh -L`", theirs, 0.8)
 
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            remote, forwarded = server.getsockname()[1], spare.getsockname()[1]
-        lab.laptop.run(*host.ssh, "-O", "forward", "-L", f"{forwarded}:127.0.0.1:{remote}")
-        with lab.laptop.start(*box.words("tunnel", str(remote))) as running:
-            port = int(running.line().rpartition(":")[2])
-            times = lab.race(5, partial(fetch, server, port), partial(fetch, server, forwarded))
-    yield faster(f"{size(length)} through a tunnel", times[0], "ssh -L", times[1], 0.8)
+
+def _forward(host: Host, remote: int) -> int:
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        port = int(probe.getsockname()[1])
+    host.laptop.run(*host.ssh, "-O", "forward", "-L", f"{LOOPBACK}:{port}:{LOOPBACK}:{remote}")
+    return port
+
+
+def _pump(source: socket.socket, sink: socket.socket, data: bytes, received: bytearray) -> float:
+    """One blocking call on each side, so that Python is not what is timed."""
+    for end in (source, sink):
+        end.setblocking(True)
+    with ThreadPoolExecutor(1) as pool:
+        started = time.perf_counter()
+        pool.submit(source.sendall, data)
+        try:
+            sink.recv_into(received, len(data), socket.MSG_WAITALL)
+            return time.perf_counter() - started
+        finally:
+            with suppress(OSError):
+                source.shutdown(socket.SHUT_RDWR)  # frees a sender that is stuck

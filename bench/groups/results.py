@@ -4,9 +4,10 @@ from functools import partial
 from typing import Iterator
 
 from .. import content
-from ..lab import Lab, warmed
+from ..lab import Lab, Trial, warmed
 from ..laptop import Word, require, shell_line
 from ..table import MB, Row, faster, size, under
+from ..trees import same_file
 
 CASE = '<testcase classname="suite" name="case" time="0.001"/>\n'
 
@@ -24,7 +25,7 @@ def collect(lab: Lab) -> Iterator[Row]:
         line = f"{shell_line(*host.ssh, command)} >{shell_line(home)}"
         return lab.laptop.run("sh", "-c", line).seconds
 
-    yield lab.round_trips("a run with a report, a download and an artifact", host, partial(
+    yield lab.round_trips("A run with a report, a download and an artifact", host, partial(
         run, "echo '<testsuite/>' >junit.xml", "--results-auto", "--download", f"junit.xml={home}",
         "--require-artifact", "junit.xml"), 2)
 
@@ -36,17 +37,25 @@ def collect(lab: Lab) -> Iterator[Row]:
     (seconds,) = lab.race(3, partial(run, f"cp {source} junit.xml", "--junit", "junit.xml",
                                      "--report", verdict))
     require(f'"tests":{cases},' in verdict.read_text(), "the report was not read")
-    yield under(f"a report of {cases:,} tests", seconds, 2)
+    yield under(f"A report of {cases:,} tests", seconds, 2)
 
     length = lab.scaled(200 * MB)
     content.write_noise(source, length)
-    ours, theirs = lab.race(3, partial(run, "true", "--download", f"{source}={home}"),
-                            partial(by_hand, f"cat {source}"))
-    yield faster(f"a download of {size(length)}", ours, "ssh", theirs, 0.8)
+
+    def download(fetch: Trial) -> float:
+        home.unlink(missing_ok=True)
+        seconds = fetch()
+        require(same_file(source, home), "the download is damaged")
+        return seconds
+
+    fetches = (partial(run, "true", "--download", f"{source}={home}"),
+               partial(by_hand, f"cat {source}"))
+    ours, theirs = lab.race(3, *(partial(download, fetch) for fetch in fetches))
+    yield faster(f"A download of {size(length)}", ours, "ssh", theirs, 0.8)
 
     count = lab.scaled(5000)
     run(f"mkdir out && cd out && seq {count * 200} | split -a 4 -l 200")
     workspace = lab.laptop.run(*box.words("run", "--", "pwd"), cwd=tree.path).output.strip()
     ours, theirs = lab.race(3, partial(run, "true", "--artifact-glob", "out/**"),
                             partial(by_hand, f"tar -C {workspace} -cz out"))
-    yield faster(f"an archive of {count:,} small files", ours, "ssh and tar", theirs, None)
+    yield faster(f"An archive of {count:,} small files", ours, "ssh and tar", theirs, None)
