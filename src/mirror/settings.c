@@ -246,6 +246,8 @@ write_config(GitSettings *settings)
     /* The laptop's global patterns are in the repository's files, and the box's must not count. */
     append_setting(text, "core", NULL, "excludesFile", "/dev/null");
     append_setting(text, "core", NULL, "attributesFile", "/dev/null");
+    /* Or a mere `git status` on the box would leave an index that looks changed. */
+    append_setting(text, "core", NULL, "splitIndex", "false");
     if (value_of(settings, "filter.lfs.clean") || value_of(settings, "filter.lfs.process")) {
         settings->lfs_clean = lfs_clean;
         append_setting(text, "filter", "lfs", "clean", "sh .git/" FILE_LFS_CLEAN);
