@@ -6,10 +6,11 @@
 #include "base/fs.h"
 #include "mirror/job.h"
 
-static const char *const overrides[] = {
-    "GIT_NO_LAZY_FETCH=1",      "GIT_ALLOW_PROTOCOL=none", /* the same, for a git before 2.39.4 */
-    "GIT_NO_REPLACE_OBJECTS=1", "GIT_GRAFT_FILE=",         NULL,
-};
+/* The second does the work of the first for a git before 2.39.4. */
+#define OVERRIDES                                                                                  \
+    "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "GIT_NO_REPLACE_OBJECTS=1", "GIT_GRAFT_FILE="
+
+static const char *const overrides[] = { OVERRIDES, NULL };
 
 gboolean
 checkout_open(Checkout *checkout, const char *root, const char *const *environment, GError **error)
@@ -54,25 +55,12 @@ checkout_text(const char *directory, const char *name)
     return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
 }
 
-static GString *
-run_on_file(const Checkout *checkout, const char *const *args, const char *variable,
-            const char *path, const GString *input, GError **error)
+Git
+checkout_without_index(const Checkout *checkout)
 {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_autofree char *assignment = g_strconcat(variable, "=", path, NULL);
+    static const char *const without_index[] = { OVERRIDES, "GIT_INDEX_FILE=", NULL };
 
-    g_strv_builder_addv(builder, (const char **)overrides);
-    g_strv_builder_add(builder, assignment);
-    g_auto(GStrv) all = g_strv_builder_end(builder);
-    Git git = { checkout->root, checkout->git.environment, (const char *const *)all };
-    return job_run(&git, args, input, error);
-}
-
-GString *
-checkout_run_without_index(const Checkout *checkout, const char *const *args, const GString *input,
-                           GError **error)
-{
-    return run_on_file(checkout, args, "GIT_INDEX_FILE", "", input, error);
+    return (Git){ checkout->root, checkout->git.environment, without_index };
 }
 
 GString *
@@ -84,9 +72,11 @@ checkout_run_on_copy(const Checkout *checkout, const char *const *args, const ch
         return NULL;
 
     g_autofree char *path = g_build_filename(directory, "copy", NULL);
+    g_autofree char *assignment = g_strconcat(variable, "=", path, NULL);
+    Git git = { checkout->root, checkout->git.environment, ARGV(OVERRIDES, assignment) };
     g_autoptr(GString) output = NULL;
     if (fs_write_private(path, g_bytes_get_data(content, NULL), g_bytes_get_size(content), error))
-        output = run_on_file(checkout, args, variable, path, NULL, error);
+        output = job_run(&git, args, NULL, error);
 
     char *data = NULL;
     gsize size = 0;

@@ -36,8 +36,7 @@ GString *checkout_run_on_copy(const Checkout *checkout, const char *const *args,
                               GError **error);
 
 /* For a command that would load the index without needing it. */
-GString *checkout_run_without_index(const Checkout *checkout, const char *const *args,
-                                    const GString *input, GError **error);
+Git checkout_without_index(const Checkout *checkout);
 
 /* Which of the objects in @set, all trees or all blobs, a partial clone has. */
 GHashTable *checkout_present(const Checkout *checkout, GHashTable *set, GError **error);

@@ -9,7 +9,8 @@
 #include "tree/path.h"
 
 enum {
-    COMMITS_PER_DIFF = 1000,
+    /* Their lines fit into any pipe, so they can be written before the answer is read. */
+    COMMITS_PER_DIFF = 100,
     /* Bounds what one sync adds to the link's memory. */
     REMEMBER_LIMIT = 10000,
     READ_SIZE = 64 * 1024,
@@ -84,34 +85,46 @@ add_path(Parcel *parcel, const guint8 *oid, guint32 mode, const char *path, gboo
 }
 
 /* For each pair of trees, git prints the pair on a line, and then records of the form
- * ":OLDMODE MODE OLDOID OID STATUS\0PATH\0". Unlike rev-list, it gives every path, and whole. */
+ * ":OLDMODE MODE OLDOID OID STATUS\0PATH\0". Takes the whole records out of @text. */
+static void
+take_differences(Parcel *parcel, GString *text, const Rules *rules, const char *prefix)
+{
+    gsize size = parcel->checkout->oid_size;
+    gsize oid_column = strlen(":000000 000000 ") + 2 * size + 1;
+    const char *end = text->str + text->len;
+    const char *taken = text->str;
+
+    for (const char *record = strchr(taken, ':'); record; record = strchr(taken, ':')) {
+        const char *path = record + strlen(record) + 1;
+        Oid oid;
+        if (path >= end || path + strlen(path) >= end)
+            break;
+        if (strlen(record) > oid_column && oid_parse(record + oid_column, size, &oid))
+            add_path(parcel, oid.bytes, (guint32)strtoul(record + strlen(":000000 "), NULL, 8),
+                     path, parcel_allows(rules, prefix, path));
+        taken = path + strlen(path) + 1;
+    }
+    g_string_erase(text, 0, taken - text->str);
+}
+
+/* Unlike rev-list, diff-tree gives every path of a blob, and whole. */
 static gboolean
 add_differences(Parcel *parcel, const GString *pairs, const Rules *rules, const char *prefix,
                 GError **error)
 {
-    gsize size = parcel->checkout->oid_size;
-    gsize oid_column = strlen(":000000 000000 ") + 2 * size + 1;
-    g_autoptr(GString) out = checkout_run_without_index(
-        parcel->checkout, ARGV("diff-tree", "--stdin", "-r", "-t", "-z", "--raw", "--no-renames"),
-        pairs, error);
-    if (!out)
-        return FALSE;
+    Git git = checkout_without_index(parcel->checkout);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_auto(Job) job = { 0 };
 
-    const char *end = out->str + out->len;
-    for (const char *at = out->str; at < end;) {
-        if (*at != ':') {
-            at += strcspn(at, "\n") + 1;
-            continue;
-        }
-        const char *path = at + strlen(at) + 1;
-        Oid oid;
-        if (path >= end || strlen(at) < oid_column || !oid_parse(at + oid_column, size, &oid))
-            return fail_malformed(error, "difference of two git trees");
-        guint32 mode = (guint32)strtoul(at + strlen(":000000 "), NULL, 8);
-        add_path(parcel, oid.bytes, mode, path, parcel_allows(rules, prefix, path));
-        at = path + strlen(path) + 1;
-    }
-    return TRUE;
+    if (!job_start(&job, &git,
+                   ARGV("diff-tree", "--stdin", "-r", "-t", "-z", "--raw", "--no-renames"), TRUE,
+                   error))
+        return FALSE;
+    job_write(&job, pairs->str, pairs->len);
+    fd_close(&job.in);
+    while (fd_read_some(job.out, text) > 0)
+        take_differences(parcel, text, rules, prefix);
+    return job_finish(&job, error);
 }
 
 /* Of the root trees that the box lacks, those that a partial clone has. */

@@ -293,9 +293,10 @@ def test_only_what_is_needed_travels(ssh_box, origin, work):
     ]
     url = ssh_box.sh("git remote get-url origin", cwd=work).stdout
     assert url == "https://example.invalid/x.git\n"
-    for place in (ssh_box.root, work.sandbox.state):
-        files = [path for path in place.rglob("*") if path.is_file()]
-        assert not [path for path in files if b"SECRET" in path.read_bytes()]
+    search = ["grep", "-rlsE", "SECRET|invalid/x.git", ssh_box.root, work.sandbox.state]
+    holders = subprocess.run(search, capture_output=True, text=True).stdout.split()
+    assert [os.path.basename(path) for path in holders] == ["config"]
+    assert "SECRET" not in ssh_box.sh("git config --list", cwd=work).stdout
 
 
 def test_no_content_of_an_excluded_path_travels(local_box, work):
