@@ -14,6 +14,7 @@ guest_sources += files(
   'parts.c',
   'place.c',
   'processes.c',
+  'prune.c',
   'pull.c',
   'relay.c',
   'reuse.c',

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "guest/diagnose.h"
 #include "guest/guest.h"
+#include "guest/prune.h"
 #include "guest/reuse.h"
 #include "tree/parallel.h"
 #include "tree/path.h"
@@ -138,9 +139,8 @@ keep_aside(Placer *placer, int dir, const char *path, Version base, Version vers
     return aside_keep(placer->workspace->aside, dir, path, base, version);
 }
 
-/* With the lock held, where other threads are at work. */
-static gboolean
-keep_leftovers(Placer *placer, int dir, const char *path)
+gboolean
+place_move_aside(Placer *placer, int dir, const char *path)
 {
 
     if (unlinkat(dir, path_name(path), AT_REMOVEDIR) == 0 || errno == ENOENT)
@@ -199,7 +199,7 @@ clear_way(Placer *placer, const char *path, gboolean move_obstacles)
             return;
         int dir = cursor_parent(&cursor, above);
         if (!S_ISDIR(info.st_mode) && move_obstacles)
-            keep_leftovers(placer, dir, above);
+            place_move_aside(placer, dir, above);
         else if (S_ISDIR(info.st_mode) && (info.st_mode & S_IRWXU) != S_IRWXU)
             fchmodat(dir, path_name(above), info.st_mode | S_IRWXU, 0);
     }
@@ -271,7 +271,7 @@ write_path(Placer *placer, Step *step, Cursor *cursor)
         return TRUE;
     if (exists && found.kind == KIND_NONE) {
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
-        if (!keep_leftovers(placer, dir, change->path))
+        if (!place_move_aside(placer, dir, change->path))
             return FALSE;
     }
     return save_old(placer, step, dir, &info, found) &&
@@ -331,37 +331,11 @@ find_sources(const Placer *placer, Step *steps, guint count)
     return wanted;
 }
 
-/* On disk, so that a sync that is cut short still has them removed in the end. */
-static void
-note_emptied(const Placer *placer, const Step *steps, guint count)
-{
-    GHashTable *directories = placer->workspace->tracker->tree->directories;
-    g_autoptr(GByteArray) emptied = g_byte_array_new();
-    const char *last = "";
-
-    for (guint i = 0; i < count; i++) {
-        const char *path = steps[i].change->path;
-        if (steps[i].change->version.kind != KIND_NONE || steps[i].base.kind == KIND_NONE ||
-            path_is_sibling(path, last))
-            continue;
-        last = path;
-        for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-            g_autofree char *above = g_strndup(path, slash - path);
-            if (!g_hash_table_contains(directories, above))
-                put_text(emptied, above);
-        }
-    }
-    if (emptied->len > 0) {
-        g_autofree char *file = path_join(placer->workspace->meta, "emptied");
-        autofd int fd = open(file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-        fd_write_all(fd, emptied->data, emptied->len);
-    }
-}
-
 static void
 record_steps(const Placer *placer, const Step *steps, guint count)
 {
     Tracker *tracker = placer->workspace->tracker;
+    g_autoptr(GPtrArray) removed = g_ptr_array_new();
 
     for (const Step *step = steps; step < steps + count; step++) {
         step->change->placed = step->done;
@@ -369,14 +343,16 @@ record_steps(const Placer *placer, const Step *steps, guint count)
                         step->done ? step->change->version : step->base);
         if (!step->done)
             continue;
+        if (step->change->version.kind == KIND_NONE && step->base.kind != KIND_NONE &&
+            !placer->keep_removed)
+            g_ptr_array_add(removed, step->entry->path);
         tree_set_current(tracker->tree, step->entry, step->change->version);
         tree_set_stamp(tracker->tree, step->entry, step->stamp, stamp_is_racy(&step->stamp));
         if (step == steps || !path_is_sibling(step->entry->path, step[-1].entry->path) ||
             !step[-1].done)
             tracker_cover(tracker, step->entry);
     }
-    if (!placer->keep_removed)
-        note_emptied(placer, steps, count);
+    prune_note(placer->workspace, removed);
 }
 
 static gboolean
@@ -421,49 +397,12 @@ place_changes(Placer *placer, GArray *changes, GError **error)
     return TRUE;
 }
 
-static gboolean
-remove_emptied(Placer *placer, GHashTable *emptied, GError **error)
-{
-    Tracker *tracker = placer->workspace->tracker;
-    g_autoptr(GPtrArray) paths = path_set_sorted(emptied);
-    struct stat info;
-
-    /* The deepest first, so that only directories with something in them go aside. */
-    for (guint pass = 0; pass < 2; pass++) {
-        for (guint i = 0; i < paths->len; i++) {
-            const char *path = paths->pdata[pass == 0 ? paths->len - 1 - i : i];
-            g_auto(Cursor) cursor = cursor_at(tracker->root_fd);
-            if (g_hash_table_contains(tracker->tree->directories, path) ||
-                !cursor_stat(&cursor, path, &info) || !S_ISDIR(info.st_mode))
-                continue;
-            int dir = cursor_parent(&cursor, path);
-            if (pass == 0)
-                unlinkat(dir, path_name(path), AT_REMOVEDIR);
-            else if (!keep_leftovers(placer, dir, path))
-                return fail_unwritable(placer, path, error);
-        }
-    }
-    return TRUE;
-}
-
 gboolean
 place_finish(Placer *placer, GError **error)
 {
-    g_autofree char *file = path_join(placer->workspace->meta, "emptied");
-    g_autoptr(GHashTable) emptied = path_set_new();
     g_autoptr(GPtrArray) staged = fs_list(AT_FDCWD, placer->staging);
-    g_autofree char *bytes = NULL;
-    Reader reader = { 0 };
 
     if (staged && staged->len > 0)
         fs_remove_tree(AT_FDCWD, placer->staging, NULL);
-    if (!g_file_get_contents(file, &bytes, &reader.left, NULL))
-        return TRUE;
-    reader.next = (const guint8 *)bytes;
-    while (reader_more(&reader)) {
-        const char *path = take_text(&reader);
-        if (path_is_safe(path))
-            path_set_add(emptied, path);
-    }
-    return remove_emptied(placer, emptied, error) && fs_remove_tree(AT_FDCWD, file, error);
+    return prune_finish(placer, error);
 }

@@ -21,6 +21,7 @@ enum {
 typedef struct {
     Run run;
     int references;
+    gboolean on_disk, superseded;
 } Counted;
 
 static GMutex lock;
@@ -108,9 +109,42 @@ find(const char *id)
     } else if (record) {
         run = run_new(id);
         run->result = result_of(record);
-        run->detached = fields_flag(record, "detached");
+        ((Counted *)run)->on_disk = TRUE;
     }
     return run;
+}
+
+static void
+retire(Run *run)
+{
+    g_autoptr(Fields) record = fields_new();
+
+    g_hash_table_remove(live, run->id);
+    if (run->delivered) {
+        remove_record(run->id);
+    } else if (!((Counted *)run)->on_disk) {
+        fields_add_nested(record, "result", run->result);
+        spool_flush(run->spool);
+        add_to_record(run->id, record);
+    }
+}
+
+static void
+release(Run *run)
+{
+    if (--((Counted *)run)->references > 0)
+        return;
+    if (!((Counted *)run)->superseded)
+        retire(run);
+    g_clear_pointer(&run->result, g_byte_array_unref);
+    g_clear_pointer(&run->new_size, g_byte_array_unref);
+    g_byte_array_unref(run->input);
+    g_ptr_array_unref(run->viewers);
+    spool_free(run->spool);
+    wake_clear(&run->wake);
+    g_free(run->workdir);
+    g_free(run->id);
+    g_free(run);
 }
 
 static gboolean
@@ -142,6 +176,13 @@ runs_claim(const char *id, gboolean *fresh, GError **error)
     if (!check_id(id, error))
         return NULL;
     Run *run = find(id);
+    if (run && fields_flag(g_atomic_pointer_get(&run->result), "again")) {
+        /* Only its setup steps ran, and its client is back after another sync. */
+        ((Counted *)run)->superseded = TRUE;
+        g_hash_table_remove(live, id);
+        remove_record(id);
+        release(g_steal_pointer(&run));
+    }
     *fresh = !run;
     if (*fresh)
         add_to_record(id, nothing);
@@ -162,27 +203,7 @@ run_unref(Run *run)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
-    if (--((Counted *)run)->references > 0)
-        return;
-    if (run->delivered) {
-        remove_record(run->id);
-    } else {
-        g_autoptr(Fields) record = fields_new();
-        fields_add_nested(record, "result", run->result);
-        fields_add_number(record, "detached", run->detached);
-        spool_flush(run->spool);
-        add_to_record(run->id, record);
-    }
-    g_hash_table_remove(live, run->id);
-    g_clear_pointer(&run->result, g_byte_array_unref);
-    g_clear_pointer(&run->new_size, g_byte_array_unref);
-    g_byte_array_unref(run->input);
-    g_ptr_array_unref(run->viewers);
-    spool_free(run->spool);
-    wake_clear(&run->wake);
-    g_free(run->workdir);
-    g_free(run->id);
-    g_free(run);
+    release(run);
 }
 
 void

@@ -19,6 +19,7 @@ client_sources += files(
   'recall.c',
   'results.c',
   'run.c',
+  'session.c',
   'sync_plan.c',
   'terminal.c',
   'variables.c',
