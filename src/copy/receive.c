@@ -156,8 +156,11 @@ apply_attributes(int fd, const Record *record)
         { .tv_nsec = UTIME_OMIT },
         { record->mtime / NANOSECONDS - (record->mtime % NANOSECONDS < 0), fraction },
     };
+    struct stat info;
 
-    fchmod(fd, record->mode);
+    /* Looking is much cheaper than changing, and the umask seldom takes a bit away. */
+    if (fstat(fd, &info) < 0 || (info.st_mode & COPY_MODE_BITS) != record->mode)
+        fchmod(fd, record->mode);
     futimens(fd, times);
 }
 
@@ -192,7 +195,7 @@ static gboolean
 write_file(const Receiver *receiver, const Record *record, int parent, const char *name,
            GError **error)
 {
-    autofd int file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    autofd int file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, record->mode);
 
     if (file < 0 || !fd_write_all(file, record->content, record->size))
         return fail_to_write(receiver, record->path, error);

@@ -73,6 +73,24 @@ link_is_private(void)
     return g_strv_contains(ARGV("0", "false", "no", "off"), lower);
 }
 
+/* News of the connection comes once for each channel, and a tunnel has many. */
+static gboolean
+was_just_said(const char *text)
+{
+    static GMutex lock;
+    static char *last;
+    static gint64 said_at;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    gint64 now = g_get_monotonic_time();
+
+    if (g_strcmp0(text, last) == 0 && now - said_at < G_TIME_SPAN_SECOND)
+        return TRUE;
+    g_free(last);
+    last = g_strdup(text);
+    said_at = now;
+    return FALSE;
+}
+
 static void
 show_notice(const Fields *notice)
 {
@@ -80,7 +98,7 @@ show_notice(const Fields *notice)
 
     if (fields_flag(notice, "progress"))
         note_progress("%s", text);
-    else
+    else if (!was_just_said(text))
         note("%s", text);
 }
 

@@ -55,7 +55,7 @@ def test_a_tree_comes_back_as_it_went(box, here):
     (tree / "empty").mkdir(mode=0o700)
     (tree / "relative").symlink_to("sizes")
     (tree / "dangling").symlink_to("/no/such/file")
-    (tree / "a b").chmod(0o751)
+    (tree / "a b").chmod(0o772)
     (tree / "locked").chmod(0o555)
     os.utime(tree / "-dash", ns=(0, -1_500_000_001))
     for _ in range(2):

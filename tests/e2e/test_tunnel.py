@@ -138,6 +138,19 @@ def test_it_survives_a_reconnect(ssh_box, serve, fault):
     assert ask(port) == b"ba"
 
 
+def test_a_stall_is_said_once_and_loses_nothing(ssh_box, serve):
+    tunnel, port = open_tunnel(ssh_box, serve().port)
+    with socket.create_connection(("127.0.0.1", port), PATIENCE) as client:
+        assert ask(port) == b"ba"
+        ssh_box.relay.freeze()
+        client.sendall(b"cd")
+        client.shutdown(socket.SHUT_WR)
+        tunnel.wait_for_stderr("not answering")
+        ssh_box.relay.restore()
+        assert client.makefile("rb").read() == b"dc"
+    assert tunnel.so_far().stderr.count("not answering") == 1
+
+
 def test_it_gives_up_in_the_end(ssh_box, serve):
     tunnel, _ = open_tunnel(ssh_box, serve().port, env={"CRABBOX_RECONNECT_TIMEOUT": "200ms"})
     ssh_box.relay.unplug()
