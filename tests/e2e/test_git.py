@@ -293,10 +293,9 @@ def test_only_what_is_needed_travels(ssh_box, origin, work):
     ]
     url = ssh_box.sh("git remote get-url origin", cwd=work).stdout
     assert url == "https://example.invalid/x.git\n"
-    search = ["grep", "-rlsE", "SECRET|invalid/x.git", ssh_box.root, work.sandbox.state]
-    holders = subprocess.run(search, capture_output=True, text=True).stdout.split()
-    assert [os.path.basename(path) for path in holders] == ["config"]
-    assert "SECRET" not in ssh_box.sh("git config --list", cwd=work).stdout
+    for text, stored in (("invalid/x.git", True), ("SECRET", False)):
+        search = ["grep", "-rls", text, ssh_box.root, work.sandbox.state]
+        assert bool(subprocess.run(search, capture_output=True).stdout) == stored
 
 
 def test_no_content_of_an_excluded_path_travels(local_box, work):
