@@ -10,6 +10,7 @@ typedef struct {
     gint64 wait_ms; /* 0: 20 minutes */
     gint64 keep_alive_minutes;
     gboolean reclaim;
+    gboolean timing_json;
 } HydrateOptions;
 
 /* Refuses what cannot work, before a box is made for it. */
@@ -19,6 +20,11 @@ gboolean hydrate_check(const Config *config, const HydrateOptions *options, GErr
  * that follows sees the result, also with RunOptions.no_hydrate. */
 gboolean hydrate(const Config *config, const HydrateOptions *options, Lease *lease,
                  Outcome *outcome, GError **error);
+
+/* For a run that has synced and got ERROR_UNHYDRATED: hydrates, unless another has meanwhile. The
+ * steps get the run's @variables, and stdout is left alone. */
+gboolean hydrate_for_run(const Config *config, const char *const *variables, Lease *lease,
+                         Outcome *outcome, GError **error);
 
 /* What `job run` passes to both, if @job->hydrate_actions. */
 static inline HydrateOptions

@@ -1,0 +1,28 @@
+client_sources += files(
+  'builtin.c',
+  'contexts.c',
+  'expression.c',
+  'functions.c',
+  'github.c',
+  'handover.c',
+  'hydrate.c',
+  'origin.c',
+  'release.c',
+  'runner.c',
+  'script.c',
+  'session.c',
+  'step.c',
+  'steps.c',
+  'tools.c',
+  'value.c',
+  'version.c',
+  'version_file.c',
+  'workflow.c',
+)
+
+client_sources += custom_target('actions-scripts',
+  input: ['embed.sh', 'job.sh', 'runner.sh', 'tools.sh'],
+  output: 'scripts.c',
+  command: ['sh', '@INPUT@'],
+  capture: true,
+)

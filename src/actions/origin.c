@@ -1,0 +1,46 @@
+#include "actions/origin.h"
+
+#include "base/git.h"
+
+static char *
+ask_git(const Config *config, const char *const *args)
+{
+    return config_root(config) ? git_line(&(Git){ .root = config_root(config) }, args) : NULL;
+}
+
+char *
+origin_parse(const char *url)
+{
+    g_autoptr(GRegex) form = g_regex_new(
+        "^(?:(?:https?|ssh|git)://[^/]+/|[^/:]+:)?(\\w[\\w-]*/(?!\\.\\.?/?$)[\\w.-]+?)(?:\\.git)?/?$",
+        G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+
+    return url && g_regex_match(form, url, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+}
+
+char *
+origin_repository(const Config *config)
+{
+    g_autofree char *url = ask_git(config, ARGV("config", "remote.origin.url"));
+
+    return origin_parse(url);
+}
+
+char *
+origin_ref(const Config *config)
+{
+    if (config_string(config, "actions.ref"))
+        return g_strdup(config_string(config, "actions.ref"));
+
+    g_autofree char *head = ask_git(config, ARGV("symbolic-ref", "-q", "refs/remotes/origin/HEAD"));
+    if (head && g_str_has_prefix(head, "refs/remotes/origin/"))
+        return g_strdup(head + strlen("refs/remotes/origin/"));
+    return ask_git(config, ARGV("branch", "--show-current")) ?: g_strdup("main");
+}
+
+char *
+origin_commit(const Config *config)
+{
+    return ask_git(config, ARGV("rev-parse", "-q", "--verify", "HEAD"));
+}

@@ -1,0 +1,303 @@
+#include "actions/session.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/note.h"
+#include "base/paths.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "config/env.h"
+#include "run/follow.h"
+#include "run/interrupt.h"
+#include "run/workspace.h"
+#include "tree/hash.h"
+
+#define ADD_MASK "::add-mask::"
+
+enum {
+    DEFAULT_LIMIT_MS = 20 * 60 * 1000,
+    OPEN_TRIES = 3,
+    MAX_ANSWER = 64 * 1024 * 1024,
+    MAX_LINE = 64 * 1024,
+};
+
+/* A workspace belongs to one checkout on one laptop, so a lock here is enough; and unlike one on
+ * the box, it outlasts a lost connection. Its holder removes the file. */
+static gboolean
+take_turn(Session *session, GError **error)
+{
+    g_autofree char *checkout = workspace_checkout(session->config);
+    g_autofree char *directory = paths_state("hydrating", NULL);
+    struct stat info = { 0 };
+
+    session->lock_path = g_strdup_printf("%s/%s-%s", directory, session->lease->box.id, hash_hex(hash_text(checkout)).text);
+    if (!fs_make_private_dir(directory, error))
+        return FALSE;
+    while (info.st_nlink == 0) {
+        fd_close(&session->lock);
+        if ((session->lock = fs_lock(session->lock_path, FALSE)) < 0) {
+            note("waiting for another command to hydrate this workspace");
+            session->lock = fs_lock(session->lock_path, TRUE);
+        }
+        if (session->lock < 0 || fstat(session->lock, &info) < 0)
+            return fail_errno(error, ERROR_FAILED, "cannot lock %s", session->lock_path);
+    }
+    return TRUE;
+}
+
+static gboolean
+hold_workspace(Session *session, const SessionOptions *options, GError **error)
+{
+    g_autoptr(Fields) remote = fields_request("hydrate");
+
+    fields_add(remote, "run", "a hydration");
+    fields_add_number(remote, "afresh", options->afresh);
+    fields_add_number(remote, "reclaim", options->reclaim);
+    g_autoptr(Fields) request = workspace_request(session->config, remote);
+    if (options->sync)
+        workspace_add_sync(request, session->config);
+    g_clear_pointer(&session->hold, channel_unref);
+    if (!(session->hold = link_client_open(lease_link(session->lease), request, error)))
+        return FALSE;
+
+    g_autoptr(Fields) synced = options->sync ? channel_expect(session->hold, MESSAGE_SYNCED, error) : NULL;
+    note_progress_end();
+    return (synced || !options->sync) && (session->facts = channel_expect(session->hold, MESSAGE_REPLY, error));
+}
+
+static gboolean
+enter(Session *session, const SessionOptions *options, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    for (int tries = 1; !hold_workspace(session, options, &failure); tries++) {
+        if (tries == OPEN_TRIES || !error_is(failure, ERROR_LOST)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return FALSE;
+        }
+        g_clear_error(&failure);
+    }
+    session->id = g_strconcat(session->lease->box.id, fields_get(session->facts, "suffix"), NULL);
+    g_strcanon(session->id, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-", '-');
+    session->workdir = fields_get(session->facts, "workdir");
+    session->scratch = fields_get(session->facts, "scratch");
+    session->tools = fields_get(session->facts, "tools");
+    session->was_hydrated = fields_flag(session->facts, "hydrated");
+    return (session->workdir && session->scratch && session->tools) || fail_malformed(error, "reply");
+}
+
+Session *
+session_open(const Config *config, Lease *lease, const SessionOptions *options, GError **error)
+{
+    g_autoptr(Session) session = g_new(Session, 1);
+
+    *session = (Session){
+        .config = config,
+        .lease = lease,
+        .forwarded = g_strdupv((char **)options->forwarded) ?: env_forwarded(config, NULL, error),
+        .masks = g_ptr_array_new_with_free_func(g_free),
+        .lock = -1,
+        .limit_ms = options->limit_ms ?: DEFAULT_LIMIT_MS,
+    };
+    if (!session->forwarded || !take_turn(session, error) || !enter(session, options, error))
+        return NULL;
+    session->deadline = g_get_monotonic_time() + session->limit_ms * 1000;
+    return g_steal_pointer(&session);
+}
+
+void
+session_close(Session *session)
+{
+    g_clear_pointer(&session->hold, channel_unref);
+    if (session->lock >= 0)
+        unlink(session->lock_path);
+    fd_close(&session->lock);
+    g_clear_pointer(&session->facts, g_byte_array_unref);
+    g_ptr_array_unref(session->masks);
+    g_strfreev(session->forwarded);
+    g_free(session->lock_path);
+    g_free(session->path);
+    g_free(session->id);
+    g_free(session);
+}
+
+void
+session_prepend_path(Session *session, const char *directory)
+{
+    g_autofree char *rest = session->path;
+
+    session->path = g_strjoin(":", directory, rest, NULL);
+}
+
+void
+session_mask(Session *session, const char *secret)
+{
+    if (*secret)
+        g_ptr_array_add(session->masks, g_strdup(secret));
+}
+
+typedef struct {
+    Session *session;
+    Task *task;
+    GString *line; /* of stderr; held back until it is whole, so that masks apply */
+} Listener;
+
+static void
+show_line(Listener *listener)
+{
+    GPtrArray *masks = listener->session->masks;
+    GString *line = listener->line;
+
+    if (g_str_has_prefix(line->str, ADD_MASK)) {
+        session_mask(listener->session, g_strstrip(line->str + strlen(ADD_MASK)));
+    } else {
+        for (guint i = 0; i < masks->len; i++)
+            g_string_replace(line, masks->pdata[i], "***", 0);
+        fd_write_all(STDERR_FILENO, line->str, line->len);
+    }
+    g_string_truncate(line, 0);
+}
+
+static void
+hear(Follow *follow, int stream, const guint8 *bytes, gsize size)
+{
+    Listener *listener = follow->data;
+
+    if (stream == LOG_STDOUT && listener->task->out->len <= MAX_ANSWER)
+        g_string_append_len(listener->task->out, (const char *)bytes, (gssize)size);
+    for (gsize i = 0; stream == LOG_STDERR && i < size; i++) {
+        g_string_append_c(listener->line, (char)bytes[i]);
+        if (bytes[i] == '\n' || listener->line->len >= MAX_LINE)
+            show_line(listener);
+    }
+}
+
+static void
+add_variable(Fields *remote, const char *name, const char *value)
+{
+    g_autofree char *variable = value ? g_strconcat(name, "=", value, NULL) : NULL;
+
+    fields_add(remote, "env", variable);
+}
+
+static void
+add_variables(Fields *remote, const Session *session, json_t *env)
+{
+    if (session->lease->provider->takes_caller_path) {
+        add_variable(remote, "PATH", g_getenv("PATH"));
+        add_variable(remote, "HOME", g_getenv("HOME"));
+    }
+    fields_add_list(remote, "env", (const char *const *)session->forwarded);
+    for (void *at = json_object_iter(env); at; at = json_object_iter_next(env, at))
+        add_variable(remote, json_object_iter_key(at), json_string_value(json_object_iter_value(at)));
+    add_variable(remote, "CRABBOX_SCRATCH", session->scratch);
+}
+
+static Fields *
+request_for(const Session *session, const Task *task, const char *run_id, gint64 timeout_ms)
+{
+    g_autoptr(Fields) remote = fields_request("run");
+    g_autoptr(Fields) command = fields_new();
+    gint64 patience_ms = 0;
+
+    follow_patience(&patience_ms, NULL);
+    fields_add_list(command, "arg", ARGV("/bin/sh", "-c", task->script, "crabbox"));
+    fields_add_list(command, "arg", task->args);
+    fields_add(command, "path_prefix", session->path);
+    fields_add(remote, "run", run_id);
+    fields_add_nested(remote, "command", command);
+    add_variables(remote, session, task->env);
+    fields_add_number(remote, "timeout_ms", timeout_ms);
+    fields_add_number(remote, "patience_ms", patience_ms);
+
+    Fields *request = workspace_request(session->config, remote);
+    fields_add(request, "owns", run_id);
+    return request;
+}
+
+/* Fails if more than the task has ended. */
+static gboolean
+judge(const Session *session, Task *task, const Fields *result, gboolean own_timeout, GError **error)
+{
+    const char *cause = fields_get(result, "cause") ?: "";
+    g_autofree char *why = text_printable(fields_get(result, "why") ?: "");
+    g_autofree char *limit = text_duration(session->limit_ms);
+
+    task->status = (int)fields_number(result, "status");
+    if (interrupt_signal() || g_str_equal(cause, "cancel"))
+        return fail(error, interrupt_signal() ? 128 + interrupt_signal() : ERROR_INTERRUPTED, "the hydration was cancelled");
+    if (g_str_equal(cause, "timeout") && !own_timeout)
+        return fail(error, ERROR_NOT_READY, "the hydration took over %s; `crabbox actions hydrate --wait-timeout` allows more", limit);
+    if (g_str_equal(cause, "box"))
+        return fail(error, ERROR_NOT_READY, "%s", why);
+    if (*why)
+        note("%s", why);
+    return task->out->len <= MAX_ANSWER || fail(error, ERROR_REMOTE, "it handed over more than 64 MiB");
+}
+
+gboolean
+session_run(Session *session, Task *task, GError **error)
+{
+    gint64 left_ms = MAX((session->deadline - g_get_monotonic_time()) / 1000, 1);
+    gboolean own_timeout = task->timeout_ms && task->timeout_ms < left_ms;
+    g_autofree char *run_id = text_random_id("run_", 12);
+    g_autoptr(Fields) request = request_for(session, task, run_id, own_timeout ? task->timeout_ms : left_ms);
+    g_autoptr(GString) line = g_string_new("");
+    Listener listener = { session, task, line };
+    g_auto(Follow) follow = {
+        .link = lease_link(session->lease),
+        .run_id = run_id,
+        .start = request,
+        .streams = { -1, -1 },
+        .output = hear,
+        .data = &listener,
+    };
+
+    task->out = g_string_new("");
+    gboolean ended = follow_run(&follow, error);
+    if (line->len > 0) {
+        g_string_append_c(line, '\n');
+        show_line(&listener);
+    }
+    return ended && judge(session, task, follow.result, own_timeout, error);
+}
+
+void
+task_clear(Task *task)
+{
+    if (task->out)
+        g_string_free(g_steal_pointer(&task->out), TRUE);
+}
+
+GStrv
+task_pieces(const Task *task)
+{
+    g_autoptr(GStrvBuilder) pieces = g_strv_builder_new();
+
+    for (gsize at = 0; at < task->out->len; at += strlen(task->out->str + at) + 1)
+        g_strv_builder_add(pieces, task->out->str + at);
+    return g_strv_builder_end(pieces);
+}
+
+char *
+session_ask(Session *session, const char *purpose, const char *script, const char *const *args, GError **error)
+{
+    g_auto(Task) task = { script, args };
+
+    if (!session_run(session, &task, error))
+        return NULL;
+    if (task.status != 0)
+        error_set(error, ERROR_REMOTE, "cannot %s", purpose);
+    return task.status == 0 ? g_strdup(task.out->str) : NULL;
+}
+
+Fields *
+session_call(Session *session, const Fields *remote, GError **error)
+{
+    g_autoptr(Fields) request = workspace_request(session->config, remote);
+
+    return link_client_call(lease_link(session->lease), request, error);
+}
