@@ -4,7 +4,8 @@
 #include "actions/tools.h"
 #include "base/error.h"
 
-#define CACHE_INPUTS "path key restore-keys upload-chunk-size enablecrossosarchive lookup-only save-always"
+#define CACHE_INPUTS                                                                               \
+    "path key restore-keys upload-chunk-size enablecrossosarchive lookup-only save-always"
 
 const char *
 use_input(const Use *use, const char *name)
@@ -40,7 +41,8 @@ miss_cache(Use *use, G_GNUC_UNUSED GError **error)
 
 static const Builtin builtins[] = {
     { "actions/checkout", "path",
-      "ref fetch-depth fetch-tags persist-credentials set-safe-directory submodules lfs clean token "
+      "ref fetch-depth fetch-tags persist-credentials set-safe-directory submodules lfs clean "
+      "token "
       "show-progress filter sparse-checkout sparse-checkout-cone-mode",
       check_out },
     { "actions/cache", "key", CACHE_INPUTS, miss_cache },
@@ -56,7 +58,8 @@ static const Builtin builtins[] = {
       "cache cache-dependency-path token allow-prereleases", tools_set_up_python },
     { "astral-sh/setup-uv", "version version-file python-version activate-environment checksum",
       "enable-cache cache-dependency-glob restore-cache save-cache cache-suffix prune-cache "
-      "cache-python ignore-nothing-to-cache ignore-empty-workdir github-token add-problem-matchers quiet",
+      "cache-python ignore-nothing-to-cache ignore-empty-workdir github-token add-problem-matchers "
+      "quiet",
       tools_set_up_uv },
 };
 
@@ -80,7 +83,8 @@ builtin_run(const Builtin *builtin, Use *use, GError **error)
 
         if (*value && !g_str_equal(value, "false") && !words_contain(builtin->inputs, name) &&
             !words_contain(builtin->idle_inputs, name))
-            return fail(error, ERROR_USAGE, "the input `%s` of %s is not supported", name, builtin->name);
+            return fail(error, ERROR_USAGE, "the input `%s` of %s is not supported", name,
+                        builtin->name);
     }
     return !builtin->run || builtin->run(use, error);
 }

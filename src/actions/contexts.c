@@ -18,7 +18,8 @@ add_repository(json_t *github, const Config *config)
     g_autofree char *owner = repository ? g_strndup(repository, strcspn(repository, "/")) : NULL;
     g_autofree char *commit = origin_commit(config);
     g_autofree char *name = origin_ref(config);
-    g_autofree char *ref = g_strconcat(g_str_has_prefix(name, "refs/") ? "" : "refs/heads/", name, NULL);
+    g_autofree char *ref =
+        g_strconcat(g_str_has_prefix(name, "refs/") ? "" : "refs/heads/", name, NULL);
     const char *kind_end = strchr(ref + strlen("refs/"), '/');
 
     value_set_text(github, "repository", repository);
@@ -30,12 +31,13 @@ add_repository(json_t *github, const Config *config)
 }
 
 static json_t *
-github_context(const Config *config, const Workflow *workflow, const Session *session, json_t *inputs)
+github_context(const Config *config, const Workflow *workflow, const Session *session,
+               json_t *inputs)
 {
     g_autofree char *run_id = session ? g_strconcat("local-", session->id, NULL) : NULL;
-    json_t *github = json_pack("{ss ss ss ss ss s{sO}}", "run_number", "1", "run_attempt", "1", "actor", "crabbox",
-                               "event_name", "workflow_dispatch", "server_url", "https://github.com",
-                               "event", "inputs", inputs);
+    json_t *github = json_pack("{ss ss ss ss ss s{sO}}", "run_number", "1", "run_attempt", "1",
+                               "actor", "crabbox", "event_name", "workflow_dispatch", "server_url",
+                               "https://github.com", "event", "inputs", inputs);
 
     add_repository(github, config);
     value_set_text(github, "workflow", yaml_text(workflow->document, "name") ?: workflow->path);
@@ -49,9 +51,13 @@ static json_t *
 runner_context(const Session *session, const char *machine)
 {
     g_autofree char *temp = session ? g_build_filename(session->scratch, "temp", NULL) : NULL;
-    json_t *runner = json_pack("{ss ss ss}", "os", "Linux", "name", "crabbox", "environment", "self-hosted");
+    json_t *runner =
+        json_pack("{ss ss ss}", "os", "Linux", "name", "crabbox", "environment", "self-hosted");
 
-    value_set_text(runner, "arch", !session ? EXPRESSION_UNKNOWN : machine_is_arm(machine) ? "ARM64" : "X64");
+    value_set_text(runner, "arch",
+                   !session                  ? EXPRESSION_UNKNOWN
+                   : machine_is_arm(machine) ? "ARM64"
+                                             : "X64");
     value_set_text(runner, "temp", temp ?: EXPRESSION_UNKNOWN);
     value_set_text(runner, "tool_cache", session ? session->tools : EXPRESSION_UNKNOWN);
     return runner;
@@ -66,17 +72,20 @@ inputs_context(const Workflow *workflow, const Yaml *declared, json_t *sent, GEr
     for (guint i = 0; declared && i < declared->count; i++) {
         const char *name = declared->keys[i]->text;
         const Yaml *input = declared->items[i];
-        g_autofree char *value = g_strdup(value_get_text(sent, name) ?: yaml_text(input, "default"));
+        g_autofree char *value =
+            g_strdup(value_get_text(sent, name) ?: yaml_text(input, "default"));
         gboolean is_flag = g_strcmp0(yaml_text(input, "type"), "boolean") == 0;
 
         if (!value && !is_flag && g_strcmp0(yaml_text(input, "required"), "true") == 0) {
-            error_set(error, ERROR_USAGE, "%s:%d: the input %s is required; give it with -f or actions.fields",
+            error_set(error, ERROR_USAGE,
+                      "%s:%d: the input %s is required; give it with -f or actions.fields",
                       workflow->path, declared->keys[i]->line, name);
             return NULL;
         }
         value_set_text(sent, name, value ?: is_flag ? "false" : "");
-        json_object_set(inputs, name, is_flag ? json_boolean(value && g_ascii_strcasecmp(value, "true") == 0)
-                                              : json_object_get(sent, name));
+        json_object_set(inputs, name,
+                        is_flag ? json_boolean(value && g_ascii_strcasecmp(value, "true") == 0)
+                                : json_object_get(sent, name));
     }
     return g_steal_pointer(&inputs);
 }
@@ -86,15 +95,18 @@ contexts_new(const Config *config, const Workflow *workflow, const Session *sess
              const char *machine, GError **error)
 {
     const Yaml *declared = workflow_declared_inputs(workflow->document);
-    g_autoptr(json_t) sent = workflow_inputs(config, declared, session ? session->id : EXPRESSION_UNKNOWN, 0, error);
+    g_autoptr(json_t) sent =
+        workflow_inputs(config, declared, session ? session->id : EXPRESSION_UNKNOWN, 0, error);
 
     if (sent && !session)
         value_set_text(sent, "crabbox_runner_label", EXPRESSION_UNKNOWN);
     json_t *inputs = sent ? inputs_context(workflow, declared, sent, error) : NULL;
     if (!inputs)
         return NULL;
-    return json_pack("{so so so s{ss} s{} s{}}", "inputs", inputs, "github", github_context(config, workflow, session, sent),
-                     "runner", runner_context(session, machine), "job", "status", "success", "secrets", "vars");
+    return json_pack("{so so so s{ss} s{} s{}}", "inputs", inputs, "github",
+                     github_context(config, workflow, session, sent), "runner",
+                     runner_context(session, machine), "job", "status", "success", "secrets",
+                     "vars");
 }
 
 static void
@@ -113,7 +125,8 @@ add_variables(json_t *variables, const char *prefix, json_t *context)
 json_t *
 contexts_variables(const json_t *contexts)
 {
-    json_t *variables = json_pack("{ss ss ss}", "CI", "true", "GITHUB_ACTIONS", "true", "CRABBOX_LOCAL_ACTIONS", "1");
+    json_t *variables = json_pack("{ss ss ss}", "CI", "true", "GITHUB_ACTIONS", "true",
+                                  "CRABBOX_LOCAL_ACTIONS", "1");
 
     add_variables(variables, "GITHUB_", json_object_get(contexts, "github"));
     add_variables(variables, "RUNNER_", json_object_get(contexts, "runner"));

@@ -2,7 +2,8 @@
 
 #include "base/error.h"
 
-#define PARAMETERS G_GNUC_UNUSED Scope *scope, G_GNUC_UNUSED json_t *arguments, G_GNUC_UNUSED GError **error
+#define PARAMETERS                                                                                 \
+    G_GNUC_UNUSED Scope *scope, G_GNUC_UNUSED json_t *arguments, G_GNUC_UNUSED GError **error
 
 enum {
     MANY = 255,
@@ -44,7 +45,8 @@ call_contains(PARAMETERS)
         if (value_compare(json_array_get(search, i), json_array_get(arguments, 1)) == 0)
             return json_true();
     }
-    return json_is_array(search) || json_is_object(search) ? json_false() : test_texts(arguments, has_part);
+    return json_is_array(search) || json_is_object(search) ? json_false()
+                                                           : test_texts(arguments, has_part);
 }
 
 static json_t *
@@ -96,8 +98,10 @@ static json_t *
 call_join(PARAMETERS)
 {
     json_t *items = json_array_get(arguments, 0);
-    g_autofree char *separator = json_array_size(arguments) > 1 ? text_at(arguments, 1) : g_strdup(",");
-    g_autofree char *single = json_is_array(items) || json_is_object(items) ? NULL : value_as_text(items);
+    g_autofree char *separator =
+        json_array_size(arguments) > 1 ? text_at(arguments, 1) : g_strdup(",");
+    g_autofree char *single =
+        json_is_array(items) || json_is_object(items) ? NULL : value_as_text(items);
     g_autoptr(GString) text = g_string_new(single);
 
     for (gsize i = 0; i < json_array_size(items) && text->len <= MAX_TEXT; i++) {
@@ -110,7 +114,8 @@ call_join(PARAMETERS)
 static json_t *
 call_to_json(PARAMETERS)
 {
-    g_autofree char *dumped = json_dumps(json_array_get(arguments, 0), JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    g_autofree char *dumped = json_dumps(
+        json_array_get(arguments, 0), JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     g_autoptr(GString) text = g_string_new(dumped);
 
     if (!dumped)

@@ -11,11 +11,14 @@ char *github_repository(const Config *config, GError **error);
 /* What a runner registers with. It is a secret. */
 char *github_registration_token(const char *repository, GError **error);
 
-/* `actions.workflow` as GitHub has it at @ref. NULL, with no error, if it is not given by a path. */
-Yaml *github_workflow(const Config *config, const char *repository, const char *ref, GError **error);
+/* `actions.workflow` as GitHub has it at @ref. NULL, with no error, if it is not given by a path.
+ */
+Yaml *github_workflow(const Config *config, const char *repository, const char *ref,
+                      GError **error);
 
 /* Starts `actions.workflow` with @inputs, strings by name. */
-gboolean github_dispatch(const Config *config, const char *repository, const char *ref, json_t *inputs, GError **error);
+gboolean github_dispatch(const Config *config, const char *repository, const char *ref,
+                         json_t *inputs, GError **error);
 
 /* `actions dispatch`. */
 gboolean github_dispatch_fields(const Config *config, const char *const *fields, GError **error);

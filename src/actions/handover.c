@@ -36,7 +36,8 @@ handover_parse(const char *what, const char *text, json_t *values, GError **erro
         while (*++line && !g_str_equal(*line, block + 2))
             g_string_append_printf(value, "%s%s", line > first + 1 ? "\n" : "", *line);
         if (!*line)
-            return fail(error, ERROR_REMOTE, "%s lacks the line %s that ends a value", what, block + 2);
+            return fail(error, ERROR_REMOTE, "%s lacks the line %s that ends a value", what,
+                        block + 2);
         *block = '\0';
         value_set_text(values, *first, value->str);
     }
@@ -63,11 +64,15 @@ check_marker(const Session *session, const Handover *handover, const json_t *mar
     const char *job = value_get_text(marker, "JOB");
 
     if (handover->needs_marker && !value_is_truthy(json_object_get(marker, "WORKSPACE")))
-        return fail(error, ERROR_REMOTE,
-                    "local Actions hydration exited before writing marker $HOME/.crabbox/actions/%s.env; "
-                    "a step must put WORKSPACE=$GITHUB_WORKSPACE there", session->id);
+        return fail(
+            error, ERROR_REMOTE,
+            "local Actions hydration exited before writing marker $HOME/.crabbox/actions/%s.env; "
+            "a step must put WORKSPACE=$GITHUB_WORKSPACE there",
+            session->id);
     return !handover->job || !job || !*job || g_str_equal(job, handover->job) ||
-           fail(error, ERROR_NOT_READY, "the marker is from the job %s, not from %s; check actions.job", job, handover->job);
+           fail(error, ERROR_NOT_READY,
+                "the marker is from the job %s, not from %s; check actions.job", job,
+                handover->job);
 }
 
 static gboolean
@@ -87,9 +92,13 @@ read_marker(Session *session, const Handover *handover, json_t *marker, GError *
     if (!elsewhere)
         return TRUE;
     if (!handover->from_runner)
-        return fail(error, ERROR_REMOTE, "the marker's WORKSPACE is %s; it must be $GITHUB_WORKSPACE, where commands run", elsewhere);
+        return fail(
+            error, ERROR_REMOTE,
+            "the marker's WORKSPACE is %s; it must be $GITHUB_WORKSPACE, where commands run",
+            elsewhere);
 
-    g_autofree char *adopted = session_ask(session, "move what the job made into the workspace", runner_sh, ARGV("adopt", elsewhere), error);
+    g_autofree char *adopted = session_ask(session, "move what the job made into the workspace",
+                                           runner_sh, ARGV("adopt", elsewhere), error);
     return adopted != NULL;
 }
 
@@ -122,7 +131,8 @@ save(Session *session, json_t *env, GError **error)
     g_autoptr(Fields) remote = fields_request("hydrated");
 
     for (void *at = json_object_iter(env); at; at = json_object_iter_next(env, at)) {
-        g_autofree char *variable = g_strconcat(json_object_iter_key(at), "=", json_string_value(json_object_iter_value(at)), NULL);
+        g_autofree char *variable = g_strconcat(
+            json_object_iter_key(at), "=", json_string_value(json_object_iter_value(at)), NULL);
         fields_add(remote, "env", variable);
     }
     fields_add(remote, "path_prefix", session->path);
@@ -130,7 +140,8 @@ save(Session *session, json_t *env, GError **error)
     return reply != NULL;
 }
 
-/* A whole PATH goes before the box's own, so that what a later login adds to that is still found. */
+/* A whole PATH goes before the box's own, so that what a later login adds to that is still found.
+ */
 static void
 take_path(Session *session, json_t *env, gboolean has_entries)
 {

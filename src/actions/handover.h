@@ -14,7 +14,8 @@ typedef struct {
 } Handover;
 
 /* Reads the marker and its env file, and has the box keep the variables and the session's PATH
- * entries. From then on the workspace is hydrated. Gives the marker's RUN_ID, which may be empty. */
+ * entries. From then on the workspace is hydrated. Gives the marker's RUN_ID, which may be empty.
+ */
 char *handover_finish(Session *session, const Handover *handover, GError **error);
 
 /* Reads a GITHUB_ENV or GITHUB_OUTPUT file into @values: `NAME=value`, and `NAME<<END` with lines

@@ -31,7 +31,9 @@ hydrate_check(const Config *config, const HydrateOptions *options, GError **erro
 static gboolean
 require_trust(const Config *config, const Lease *lease, GError **error)
 {
-    return trust_require(config, lease->provider->name, ARGV("actions.workflow", "actions.job", "actions.fields", "sync.extra"), error);
+    return trust_require(config, lease->provider->name,
+                         ARGV("actions.workflow", "actions.job", "actions.fields", "sync.extra"),
+                         error);
 }
 
 /* Returns whether there is a @run_id, and so no @error. */
@@ -39,8 +41,9 @@ static gboolean
 conclude(const char *run_id, Outcome *outcome, GError **error)
 {
     *outcome = run_id ? OUTCOME_SUCCESS
-               : error_is(*error, ERROR_REMOTE) || error_is(*error, ERROR_NOT_READY) ? OUTCOME_COMMAND_FAILED
-                                                                                     : OUTCOME_OTHER_FAILURE;
+               : error_is(*error, ERROR_REMOTE) || error_is(*error, ERROR_NOT_READY)
+                   ? OUTCOME_COMMAND_FAILED
+                   : OUTCOME_OTHER_FAILURE;
     return run_id != NULL;
 }
 
@@ -48,17 +51,17 @@ static void
 tell_timing(const Lease *lease, gint64 sync_ms, gint64 total_ms, const GError *failure)
 {
     g_autoptr(json_t) timing = json_pack(
-        "{ss ss ss sI sb sI sI sI si ss}", "provider", lease->provider->name, "leaseId", lease->box.id, "slug", lease->box.slug,
-        "syncMs", (json_int_t)sync_ms, "syncSkipped", FALSE, "commandMs", (json_int_t)(total_ms - sync_ms),
-        "totalMs", (json_int_t)total_ms, "endToEndMs", (json_int_t)total_ms, "exitCode", failure ? error_exit_code(failure) : 0,
+        "{ss ss ss sI sb sI sI sI si ss}", "provider", lease->provider->name, "leaseId",
+        lease->box.id, "slug", lease->box.slug, "syncMs", (json_int_t)sync_ms, "syncSkipped", FALSE,
+        "commandMs", (json_int_t)(total_ms - sync_ms), "totalMs", (json_int_t)total_ms,
+        "endToEndMs", (json_int_t)total_ms, "exitCode", failure ? error_exit_code(failure) : 0,
         "runStatus", failure ? "failed" : "succeeded");
     g_autofree char *line = json_dumps(timing, JSON_COMPACT);
 
     note("%s", line);
 }
 
-static void
-G_GNUC_PRINTF(1, 2) print_line(const char *format, ...)
+static void G_GNUC_PRINTF(1, 2) print_line(const char *format, ...)
 {
     va_list args;
 
@@ -71,44 +74,58 @@ G_GNUC_PRINTF(1, 2) print_line(const char *format, ...)
 }
 
 gboolean
-hydrate(const Config *config, const HydrateOptions *options, Lease *lease, Outcome *outcome, GError **error)
+hydrate(const Config *config, const HydrateOptions *options, Lease *lease, Outcome *outcome,
+        GError **error)
 {
     gint64 start = g_get_monotonic_time();
-    SessionOptions opening = { .sync = TRUE, .afresh = TRUE, .reclaim = options->reclaim, .limit_ms = options->wait_ms,
+    SessionOptions opening = { .sync = TRUE,
+                               .afresh = TRUE,
+                               .reclaim = options->reclaim,
+                               .limit_ms = options->wait_ms,
                                .forwarded = options->github_runner ? ARGV(NULL) : NULL };
     g_autoptr(Workflow) workflow = NULL;
     g_autoptr(Session) session = NULL;
 
     *outcome = OUTCOME_OTHER_FAILURE;
-    if ((options->github_runner ? !hydrate_check(config, options, error) : !(workflow = load_checked(config, error))) ||
-        !require_trust(config, lease, error) || !(session = session_open(config, lease, &opening, error)))
+    if ((options->github_runner ? !hydrate_check(config, options, error)
+                                : !(workflow = load_checked(config, error))) ||
+        !require_trust(config, lease, error) ||
+        !(session = session_open(config, lease, &opening, error)))
         return FALSE;
 
     gint64 sync_ms = (g_get_monotonic_time() - start) / 1000;
     if (workflow)
-        print_line("local actions hydrate workflow=%s job=%s workspace=%s", workflow->path, workflow->job_id, session->workdir);
-    g_autofree char *run_id = workflow ? steps_run(session, workflow, error) : runner_hydrate(session, options->keep_alive_minutes, error);
+        print_line("local actions hydrate workflow=%s job=%s workspace=%s", workflow->path,
+                   workflow->job_id, session->workdir);
+    g_autofree char *run_id = workflow
+                                  ? steps_run(session, workflow, error)
+                                  : runner_hydrate(session, options->keep_alive_minutes, error);
     gint64 total_ms = (g_get_monotonic_time() - start) / 1000;
     g_autofree char *total = text_duration(total_ms);
     if (run_id)
-        print_line("actions hydrated %sid=%s slug=%s workspace=%s run_id=%s\nactions hydrate complete total=%s",
-                   workflow ? "local " : "", lease->box.id, lease->box.slug, session->workdir, run_id, total);
+        print_line("actions hydrated %sid=%s slug=%s workspace=%s run_id=%s\nactions hydrate "
+                   "complete total=%s",
+                   workflow ? "local " : "", lease->box.id, lease->box.slug, session->workdir,
+                   run_id, total);
     if (options->timing_json)
         tell_timing(lease, sync_ms, total_ms, *error);
     return conclude(run_id, outcome, error);
 }
 
 gboolean
-hydrate_for_run(const Config *config, const char *const *variables, Lease *lease, Outcome *outcome, GError **error)
+hydrate_for_run(const Config *config, const char *const *variables, Lease *lease, Outcome *outcome,
+                GError **error)
 {
     g_autoptr(Workflow) workflow = load_checked(config, error);
     g_autoptr(Session) session = NULL;
 
     *outcome = OUTCOME_OTHER_FAILURE;
     if (!workflow || !require_trust(config, lease, error) ||
-        !(session = session_open(config, lease, &(SessionOptions){ .forwarded = variables }, error)))
+        !(session =
+              session_open(config, lease, &(SessionOptions){ .forwarded = variables }, error)))
         return FALSE;
 
-    g_autofree char *run_id = session->was_hydrated ? g_strdup("") : steps_run(session, workflow, error);
+    g_autofree char *run_id =
+        session->was_hydrated ? g_strdup("") : steps_run(session, workflow, error);
     return conclude(run_id, outcome, error);
 }

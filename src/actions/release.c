@@ -31,7 +31,8 @@ through_mirror(const char *url)
 {
     const char *mirror = g_getenv("CRABBOX_TOOL_MIRROR"), *rest = strstr(url, "://");
 
-    return mirror && *mirror ? g_build_path("/", mirror, rest ? rest + 3 : url, NULL) : g_strdup(url);
+    return mirror && *mirror ? g_build_path("/", mirror, rest ? rest + 3 : url, NULL)
+                             : g_strdup(url);
 }
 
 static char *
@@ -71,12 +72,14 @@ consider(Release *release, const char *text, const char *range)
 static gboolean
 require_version(const Release *release, const char *url, const char *range, GError **error)
 {
-    return release->version || fail(error, ERROR_REMOTE, "%s lists no release that matches `%s`", url, range);
+    return release->version ||
+           fail(error, ERROR_REMOTE, "%s lists no release that matches `%s`", url, range);
 }
 
 /* Takes the version from a list of objects at @url, unless @range leaves no choice. */
 static gboolean
-choose(Session *session, const char *url, const char *member, const char *range, Release *release, GError **error)
+choose(Session *session, const char *url, const char *member, const char *range, Release *release,
+       GError **error)
 {
     if (version_is_exact(range))
         return consider(release, range, range);
@@ -120,7 +123,8 @@ release_of_node(Session *session, const char *range, gboolean arm, Release *rele
         return FALSE;
 
     g_autofree char *sums = g_strdup_printf(NODE "v%s/SHASUMS256.txt", release->version);
-    release->url = g_strdup_printf(NODE "v%s/node-v%s-linux-%s.tar.gz", release->version, release->version, arm ? "arm64" : "x64");
+    release->url = g_strdup_printf(NODE "v%s/node-v%s-linux-%s.tar.gz", release->version,
+                                   release->version, arm ? "arm64" : "x64");
     return take_listed_sum(session, sums, release, error);
 }
 
@@ -162,8 +166,10 @@ release_of_go(Session *session, const char *range, gboolean arm, Release *releas
 
     if (!entry)
         return FALSE;
-    release->url = g_strdup_printf(GO "go%s.linux-%s.tar.gz", release->version, arm ? "arm64" : "amd64");
-    json_t *file = find_item(json_object_get(entry, "files"), "filename", release->url + strlen(GO));
+    release->url =
+        g_strdup_printf(GO "go%s.linux-%s.tar.gz", release->version, arm ? "arm64" : "amd64");
+    json_t *file =
+        find_item(json_object_get(entry, "files"), "filename", release->url + strlen(GO));
     release->checksum = g_strdup(value_get_text(file, "sha256"));
     return TRUE;
 }
@@ -187,15 +193,19 @@ release_resolve_go(Session *session, const char *alias, GError **error)
 
 /* python.org has no builds for Linux. These are named cpython-VERSION+TAG-TARGET-FLAVOUR. */
 gboolean
-release_of_python(Session *session, const char *range, gboolean arm, Release *release, GError **error)
+release_of_python(Session *session, const char *range, gboolean arm, Release *release,
+                  GError **error)
 {
     g_autofree char *sums = fetch(session, PYTHON "latest/download/SHA256SUMS", error);
     g_autofree char *pattern = g_strdup_printf(
-        "^([0-9a-f]{64}) +\\*?(cpython-[0-9.]+\\+([0-9]+)-%s-unknown-linux-gnu-install_only\\.tar\\.gz)$", arm ? "aarch64" : "x86_64");
+        "^([0-9a-f]{64}) "
+        "+\\*?(cpython-[0-9.]+\\+([0-9]+)-%s-unknown-linux-gnu-install_only\\.tar\\.gz)$",
+        arm ? "aarch64" : "x86_64");
     g_autoptr(GRegex) line = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
 
-    for (g_regex_match(line, sums ?: "", 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL)) {
+    for (g_regex_match(line, sums ?: "", 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
         g_auto(GStrv) parts = g_match_info_fetch_all(match);
         if (!consider(release, parts[2], range))
             continue;
@@ -212,7 +222,8 @@ release_of_uv(Session *session, const char *range, gboolean arm, Release *releas
 {
     if (!choose(session, UV_TAGS, "ref", range, release, error))
         return FALSE;
-    release->url = g_strdup_printf(UV "%s/uv-%s-unknown-linux-gnu.tar.gz", release->version, arm ? "aarch64" : "x86_64");
+    release->url = g_strdup_printf(UV "%s/uv-%s-unknown-linux-gnu.tar.gz", release->version,
+                                   arm ? "aarch64" : "x86_64");
 
     g_autofree char *sum = g_strconcat(release->url, ".sha256", NULL);
     return take_listed_sum(session, sum, release, error);
@@ -231,10 +242,12 @@ hex_of_base64(const char *text)
 }
 
 gboolean
-release_of_pnpm(Session *session, const char *range, G_GNUC_UNUSED gboolean arm, Release *release, GError **error)
+release_of_pnpm(Session *session, const char *range, G_GNUC_UNUSED gboolean arm, Release *release,
+                GError **error)
 {
     gboolean single = !*range || version_is_exact(range);
-    g_autofree char *url = g_strconcat(NPM_PNPM, single ? "/" : NULL, *range ? range : "latest", NULL);
+    g_autofree char *url =
+        g_strconcat(NPM_PNPM, single ? "/" : NULL, *range ? range : "latest", NULL);
     g_autoptr(json_t) answer = fetch_json(session, url, error);
     json_t *versions = json_object_get(answer, "versions"), *package = answer;
 
@@ -249,25 +262,32 @@ release_of_pnpm(Session *session, const char *range, G_GNUC_UNUSED gboolean arm,
     const char *integrity = value_get_text(json_object_get(package, "dist"), "integrity") ?: "";
     release->url = g_strdup_printf(NPM_PNPM "/-/pnpm-%s.tgz", release->version);
     release->algorithm = "sha512";
-    release->checksum = g_str_has_prefix(integrity, "sha512-") ? hex_of_base64(integrity + strlen("sha512-")) : NULL;
+    release->checksum = g_str_has_prefix(integrity, "sha512-")
+                            ? hex_of_base64(integrity + strlen("sha512-"))
+                            : NULL;
     release->programs = json_incref(json_object_get(package, "bin"));
     return TRUE;
 }
 
 gboolean
-release_of_runner(Session *session, const char *range, gboolean arm, Release *release, GError **error)
+release_of_runner(Session *session, const char *range, gboolean arm, Release *release,
+                  GError **error)
 {
-    g_autofree char *url = *range ? g_strconcat(RUNNER "tags/v", range, NULL) : g_strdup(RUNNER "latest");
+    g_autofree char *url =
+        *range ? g_strconcat(RUNNER "tags/v", range, NULL) : g_strdup(RUNNER "latest");
     g_autoptr(json_t) answer = fetch_json(session, url, error);
 
     consider(release, value_get_text(answer, "tag_name"), range);
     if (!answer || !require_version(release, url, range, error))
         return FALSE;
-    release->url = g_strdup_printf("https://github.com/actions/runner/releases/download/v%s/actions-runner-linux-%s-%s.tar.gz",
-                                   release->version, arm ? "arm64" : "x64", release->version);
-    json_t *asset = find_item(json_object_get(answer, "assets"), "name", strrchr(release->url, '/') + 1);
+    release->url = g_strdup_printf(
+        "https://github.com/actions/runner/releases/download/v%s/actions-runner-linux-%s-%s.tar.gz",
+        release->version, arm ? "arm64" : "x64", release->version);
+    json_t *asset =
+        find_item(json_object_get(answer, "assets"), "name", strrchr(release->url, '/') + 1);
     const char *digest = value_get_text(asset, "digest") ?: "";
-    release->checksum = g_str_has_prefix(digest, "sha256:") ? g_strdup(digest + strlen("sha256:")) : NULL;
+    release->checksum =
+        g_str_has_prefix(digest, "sha256:") ? g_strdup(digest + strlen("sha256:")) : NULL;
     release->flat = TRUE;
     return TRUE;
 }
@@ -284,11 +304,13 @@ release_install(Session *session, const Release *release, const char *directory,
     note("downloading %s", release->url);
 
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "unpack", address, release->algorithm ?: "sha256", release->checksum,
-                            directory, release->flat ? "0" : "1", NULL);
+    g_strv_builder_add_many(builder, "unpack", address, release->algorithm ?: "sha256",
+                            release->checksum, directory, release->flat ? "0" : "1", NULL);
     for (void *at = json_object_iter(programs); at; at = json_object_iter_next(programs, at))
-        g_strv_builder_add_many(builder, json_object_iter_key(at), json_string_value(json_object_iter_value(at)) ?: "", NULL);
+        g_strv_builder_add_many(builder, json_object_iter_key(at),
+                                json_string_value(json_object_iter_value(at)) ?: "", NULL);
     g_auto(GStrv) args = g_strv_builder_end(builder);
-    g_autofree char *done = session_ask(session, purpose, tools_sh, (const char *const *)args, error);
+    g_autofree char *done =
+        session_ask(session, purpose, tools_sh, (const char *const *)args, error);
     return done != NULL;
 }

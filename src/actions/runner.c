@@ -29,8 +29,10 @@ runner_check(const Config *config, GError **error)
     g_autofree char *repository = github_repository(config, error);
     const char *version = wanted_version(config);
 
-    return repository && (!*version || version_is_exact(version) ||
-                          fail(error, ERROR_USAGE, "the runner's version is `%s`; give latest, or one such as 2.330.0", version));
+    return repository &&
+           (!*version || version_is_exact(version) ||
+            fail(error, ERROR_USAGE,
+                 "the runner's version is `%s`; give latest, or one such as 2.330.0", version));
 }
 
 static void
@@ -54,7 +56,8 @@ labels_of(const Session *session, const char *const *more)
     add_label(labels, "crabbox-profile-", config_string(session->config, "profile"));
     add_label(labels, "crabbox-class-", config_string(session->config, "class"));
     add_label(labels, "crabbox-", session->lease->box.slug);
-    for (const char *const *label = config_list(session->config, "actions.runnerLabels"); *label; label++)
+    for (const char *const *label = config_list(session->config, "actions.runnerLabels"); *label;
+         label++)
         add_label(labels, "", *label);
     for (; more && *more; more++)
         add_label(labels, "", *more);
@@ -76,12 +79,15 @@ provide_release(Session *session, const char *machine, GError **error)
 {
     g_auto(Release) release = { 0 };
 
-    if (!release_of_runner(session, wanted_version(session->config), machine_is_arm(machine), &release, error))
+    if (!release_of_runner(session, wanted_version(session->config), machine_is_arm(machine),
+                           &release, error))
         return NULL;
 
-    g_autofree char *directory = g_build_filename(session->tools, "actions-runner", release.version, NULL);
+    g_autofree char *directory =
+        g_build_filename(session->tools, "actions-runner", release.version, NULL);
     g_auto(Task) probe = { runner_sh, ARGV("test", "-d", directory) };
-    return session_run(session, &probe, error) && (probe.status == 0 || release_install(session, &release, directory, error))
+    return session_run(session, &probe, error) &&
+                   (probe.status == 0 || release_install(session, &release, directory, error))
                ? g_steal_pointer(&directory)
                : NULL;
 }
@@ -91,21 +97,25 @@ start_runner(Session *session, const char *repository, const RunnerOptions *opti
 {
     const Box *box = &session->lease->box;
     g_autofree char *token = github_registration_token(repository, error);
-    g_autofree char *machine = token && call(session, "end the last runner", "retire", error) ? handover_begin(session, error) : NULL;
+    g_autofree char *machine = token && call(session, "end the last runner", "retire", error)
+                                   ? handover_begin(session, error)
+                                   : NULL;
     g_autofree char *release = machine ? provide_release(session, machine, error) : NULL;
 
     if (!release)
         return FALSE;
 
     g_autofree char *resource = resource_name(box->id, box->slug);
-    g_autofree char *name = g_strdup(options->name) ?: g_strconcat(resource, session->id + strlen(box->id), NULL);
+    g_autofree char *name =
+        g_strdup(options->name) ?: g_strconcat(resource, session->id + strlen(box->id), NULL);
     g_autofree char *labels = labels_of(session, options->labels);
     g_autofree char *url = g_strconcat("https://github.com/", repository, NULL);
     gboolean ephemeral = config_bool(session->config, "actions.ephemeral");
     g_autoptr(json_t) env = json_object();
     g_auto(Task) configure = {
         runner_sh,
-        ARGV("configure", release, "--url", url, "--name", name, "--labels", labels, ephemeral ? "--ephemeral" : NULL),
+        ARGV("configure", release, "--url", url, "--name", name, "--labels", labels,
+             ephemeral ? "--ephemeral" : NULL),
         env,
     };
     value_set_text(env, "ACTIONS_RUNNER_INPUT_TOKEN", token);
@@ -113,10 +123,12 @@ start_runner(Session *session, const char *repository, const RunnerOptions *opti
     if (!session_run(session, &configure, error))
         return FALSE;
     if (configure.status != 0)
-        return fail(error, ERROR_REMOTE, "cannot register the runner: its config.sh exited %d", configure.status);
+        return fail(error, ERROR_REMOTE, "cannot register the runner: its config.sh exited %d",
+                    configure.status);
     if (!call(session, "start the runner", "start", error))
         return FALSE;
-    printf("actions runner registered repo=%s name=%s labels=%s ephemeral=%s\n", repository, name, labels, ephemeral ? "true" : "false");
+    printf("actions runner registered repo=%s name=%s labels=%s ephemeral=%s\n", repository, name,
+           labels, ephemeral ? "true" : "false");
     fflush(stdout);
     return TRUE;
 }
@@ -125,14 +137,17 @@ gboolean
 runner_register(const Config *config, const RunnerOptions *options, Lease *lease, GError **error)
 {
     g_autofree char *repository = github_repository(config, error);
-    SessionOptions opening = { .afresh = TRUE, .reclaim = options->reclaim, .forwarded = ARGV(NULL) };
+    SessionOptions opening = { .afresh = TRUE,
+                               .reclaim = options->reclaim,
+                               .forwarded = ARGV(NULL) };
     g_autoptr(Session) session = repository ? session_open(config, lease, &opening, error) : NULL;
 
     return session && start_runner(session, repository, options, error);
 }
 
 static json_t *
-inputs_at(const Session *session, const char *repository, const char *ref, gint64 minutes, GError **error)
+inputs_at(const Session *session, const char *repository, const char *ref, gint64 minutes,
+          GError **error)
 {
     g_autoptr(GError) unread = NULL;
     g_autoptr(Yaml) document = github_workflow(session->config, repository, ref, &unread);
@@ -146,7 +161,8 @@ inputs_at(const Session *session, const char *repository, const char *ref, gint6
 
 /* A workflow whose inputs could not be read may turn out not to take crabbox_job. */
 static gboolean
-dispatch(const Config *config, const char *repository, const char *ref, json_t *inputs, GError **error)
+dispatch(const Config *config, const char *repository, const char *ref, json_t *inputs,
+         GError **error)
 {
     g_autoptr(GError) failure = NULL;
 
@@ -163,7 +179,8 @@ runner_hydrate(Session *session, gint64 keep_alive_minutes, GError **error)
 {
     g_autofree char *repository = github_repository(session->config, error);
     g_autofree char *ref = origin_ref(session->config);
-    g_autoptr(json_t) inputs = repository ? inputs_at(session, repository, ref, keep_alive_minutes, error) : NULL;
+    g_autoptr(json_t) inputs =
+        repository ? inputs_at(session, repository, ref, keep_alive_minutes, error) : NULL;
     g_auto(Task) wait = { runner_sh, ARGV("await_marker") };
 
     if (!inputs || !start_runner(session, repository, &(RunnerOptions){ 0 }, error) ||
@@ -173,9 +190,13 @@ runner_hydrate(Session *session, gint64 keep_alive_minutes, GError **error)
     if (!session_run(session, &wait, error))
         return NULL;
     if (wait.status != 0) {
-        error_set(error, ERROR_REMOTE, "the runner ended before the job wrote its marker; "
-                  "`gh run view --repo %s --log-failed` shows the failing step", repository);
+        error_set(error, ERROR_REMOTE,
+                  "the runner ended before the job wrote its marker; "
+                  "`gh run view --repo %s --log-failed` shows the failing step",
+                  repository);
         return NULL;
     }
-    return handover_finish(session, &(Handover){ .from_runner = TRUE, .job = value_get_text(inputs, "crabbox_job") }, error);
+    return handover_finish(
+        session, &(Handover){ .from_runner = TRUE, .job = value_get_text(inputs, "crabbox_job") },
+        error);
 }

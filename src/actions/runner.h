@@ -14,7 +14,9 @@ typedef struct {
 gboolean runner_check(const Config *config, GError **error);
 
 /* `actions register`: starts a runner for the checkout's workspace, in place of its last one. */
-gboolean runner_register(const Config *config, const RunnerOptions *options, Lease *lease, GError **error);
+gboolean runner_register(const Config *config, const RunnerOptions *options, Lease *lease,
+                         GError **error);
 
-/* Registers one, dispatches the workflow, waits for its marker and hands over. Gives the run's id. */
+/* Registers one, dispatches the workflow, waits for its marker and hands over. Gives the run's id.
+ */
 char *runner_hydrate(Session *session, gint64 keep_alive_minutes, GError **error);

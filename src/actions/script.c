@@ -94,12 +94,17 @@ paste(gpointer data, GString *text, const char *value, GError **error)
     }
     char place = script->is_shell ? place_after(text->str) : UNSURE;
     if (place == UNSURE)
-        return fail(error, ERROR_USAGE, "an expression's value has characters that could run as code "
+        return fail(error, ERROR_USAGE,
+                    "an expression's value has characters that could run as code "
                     "at this place in the script; pass it through the step's `env:`");
 
     g_autofree char *name = g_strdup_printf("CRABBOX_TEXT_%u", ++script->count);
     value_set_text(script->env, name, value);
-    g_string_append_printf(text, place == IN_SINGLE ? "'\"${%s}\"'" : place == BARE ? "\"${%s}\"" : "${%s}", name);
+    g_string_append_printf(text,
+                           place == IN_SINGLE ? "'\"${%s}\"'"
+                           : place == BARE    ? "\"${%s}\""
+                                              : "${%s}",
+                           name);
     return TRUE;
 }
 

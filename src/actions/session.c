@@ -33,7 +33,8 @@ take_turn(Session *session, GError **error)
     g_autofree char *directory = paths_state("hydrating", NULL);
     struct stat info = { 0 };
 
-    session->lock_path = g_strdup_printf("%s/%s-%s", directory, session->lease->box.id, hash_hex(hash_text(checkout)).text);
+    session->lock_path = g_strdup_printf("%s/%s-%s", directory, session->lease->box.id,
+                                         hash_hex(hash_text(checkout)).text);
     if (!fs_make_private_dir(directory, error))
         return FALSE;
     while (info.st_nlink == 0) {
@@ -63,9 +64,11 @@ hold_workspace(Session *session, const SessionOptions *options, GError **error)
     if (!(session->hold = link_client_open(lease_link(session->lease), request, error)))
         return FALSE;
 
-    g_autoptr(Fields) synced = options->sync ? channel_expect(session->hold, MESSAGE_SYNCED, error) : NULL;
+    g_autoptr(Fields) synced =
+        options->sync ? channel_expect(session->hold, MESSAGE_SYNCED, error) : NULL;
     note_progress_end();
-    return (synced || !options->sync) && (session->facts = channel_expect(session->hold, MESSAGE_REPLY, error));
+    return (synced || !options->sync) &&
+           (session->facts = channel_expect(session->hold, MESSAGE_REPLY, error));
 }
 
 static gboolean
@@ -86,7 +89,8 @@ enter(Session *session, const SessionOptions *options, GError **error)
     session->scratch = fields_get(session->facts, "scratch");
     session->tools = fields_get(session->facts, "tools");
     session->was_hydrated = fields_flag(session->facts, "hydrated");
-    return (session->workdir && session->scratch && session->tools) || fail_malformed(error, "reply");
+    return (session->workdir && session->scratch && session->tools) ||
+           fail_malformed(error, "reply");
 }
 
 Session *
@@ -192,7 +196,8 @@ add_variables(Fields *remote, const Session *session, json_t *env)
     }
     fields_add_list(remote, "env", (const char *const *)session->forwarded);
     for (void *at = json_object_iter(env); at; at = json_object_iter_next(env, at))
-        add_variable(remote, json_object_iter_key(at), json_string_value(json_object_iter_value(at)));
+        add_variable(remote, json_object_iter_key(at),
+                     json_string_value(json_object_iter_value(at)));
     add_variable(remote, "CRABBOX_SCRATCH", session->scratch);
 }
 
@@ -220,7 +225,8 @@ request_for(const Session *session, const Task *task, const char *run_id, gint64
 
 /* Fails if more than the task has ended. */
 static gboolean
-judge(const Session *session, Task *task, const Fields *result, gboolean own_timeout, GError **error)
+judge(const Session *session, Task *task, const Fields *result, gboolean own_timeout,
+      GError **error)
 {
     const char *cause = fields_get(result, "cause") ?: "";
     g_autofree char *why = text_printable(fields_get(result, "why") ?: "");
@@ -228,14 +234,19 @@ judge(const Session *session, Task *task, const Fields *result, gboolean own_tim
 
     task->status = (int)fields_number(result, "status");
     if (interrupt_signal() || g_str_equal(cause, "cancel"))
-        return fail(error, interrupt_signal() ? 128 + interrupt_signal() : ERROR_INTERRUPTED, "the hydration was cancelled");
+        return fail(error, interrupt_signal() ? 128 + interrupt_signal() : ERROR_INTERRUPTED,
+                    "the hydration was cancelled");
     if (g_str_equal(cause, "timeout") && !own_timeout)
-        return fail(error, ERROR_NOT_READY, "the hydration took over %s; `crabbox actions hydrate --wait-timeout` allows more", limit);
+        return fail(
+            error, ERROR_NOT_READY,
+            "the hydration took over %s; `crabbox actions hydrate --wait-timeout` allows more",
+            limit);
     if (g_str_equal(cause, "box"))
         return fail(error, ERROR_NOT_READY, "%s", why);
     if (*why)
         note("%s", why);
-    return task->out->len <= MAX_ANSWER || fail(error, ERROR_REMOTE, "it handed over more than 64 MiB");
+    return task->out->len <= MAX_ANSWER ||
+           fail(error, ERROR_REMOTE, "it handed over more than 64 MiB");
 }
 
 gboolean
@@ -244,7 +255,8 @@ session_run(Session *session, Task *task, GError **error)
     gint64 left_ms = MAX((session->deadline - g_get_monotonic_time()) / 1000, 1);
     gboolean own_timeout = task->timeout_ms && task->timeout_ms < left_ms;
     g_autofree char *run_id = text_random_id("run_", 12);
-    g_autoptr(Fields) request = request_for(session, task, run_id, own_timeout ? task->timeout_ms : left_ms);
+    g_autoptr(Fields) request =
+        request_for(session, task, run_id, own_timeout ? task->timeout_ms : left_ms);
     g_autoptr(GString) line = g_string_new("");
     Listener listener = { session, task, line };
     g_auto(Follow) follow = {
@@ -283,7 +295,8 @@ task_pieces(const Task *task)
 }
 
 char *
-session_ask(Session *session, const char *purpose, const char *script, const char *const *args, GError **error)
+session_ask(Session *session, const char *purpose, const char *script, const char *const *args,
+            GError **error)
 {
     g_auto(Task) task = { script, args };
 

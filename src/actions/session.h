@@ -9,7 +9,7 @@ typedef struct {
     gboolean sync;
     gboolean afresh; /* forgets the last hydration */
     gboolean reclaim;
-    gint64 limit_ms; /* for all that runs in it; 0 for the default */
+    gint64 limit_ms;              /* for all that runs in it; 0 for the default */
     const char *const *forwarded; /* NAME=value; NULL to take them from the config */
 } SessionOptions;
 
@@ -32,7 +32,8 @@ typedef struct {
     gint64 limit_ms, deadline;
 } Session;
 
-Session *session_open(const Config *config, Lease *lease, const SessionOptions *options, GError **error);
+Session *session_open(const Config *config, Lease *lease, const SessionOptions *options,
+                      GError **error);
 void session_close(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_close)
 
@@ -58,7 +59,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Task, task_clear)
 GStrv task_pieces(const Task *task);
 
 /* Gives the script's stdout. If it fails, the error is ERROR_REMOTE: "cannot @purpose". */
-char *session_ask(Session *session, const char *purpose, const char *script, const char *const *args, GError **error);
+char *session_ask(Session *session, const char *purpose, const char *script,
+                  const char *const *args, GError **error);
 
 /* For a guest's service that acts on the workspace and replies once. */
 Fields *session_call(Session *session, const Fields *remote, GError **error);

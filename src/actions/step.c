@@ -60,7 +60,8 @@ take_results(Step *step, const Task *task, GError **error)
     g_auto(GStrv) files = task_pieces(task);
 
     if (g_strv_length(files) != 3)
-        return fail(error, ERROR_REMOTE, "it wrote a NUL byte to GITHUB_ENV, GITHUB_PATH or GITHUB_OUTPUT");
+        return fail(error, ERROR_REMOTE,
+                    "it wrote a NUL byte to GITHUB_ENV, GITHUB_PATH or GITHUB_OUTPUT");
 
     g_auto(GStrv) directories = g_strsplit_set(files[1], "\r\n", -1);
     for (char **directory = directories; *directory; directory++) {
@@ -87,7 +88,8 @@ arguments(const Session *session, const char *directory, const char *const *comm
 }
 
 static gboolean
-run(Step *step, const char *script, const char *directory, const char *const *command, GError **error)
+run(Step *step, const char *script, const char *directory, const char *const *command,
+    GError **error)
 {
     Session *session = step->frame->pass->session;
     g_autoptr(json_t) env = contexts_variables(step->frame->contexts);
@@ -103,7 +105,8 @@ run(Step *step, const char *script, const char *directory, const char *const *co
     if (task.status == 0)
         return take_results(step, &task, error);
     take_results(step, &task, NULL);
-    if (task.status == TIMED_OUT && step->deadline && g_get_monotonic_time() + 1000 >= step->deadline)
+    if (task.status == TIMED_OUT && step->deadline &&
+        g_get_monotonic_time() + 1000 >= step->deadline)
         return fail(error, ERROR_REMOTE, "it ran past its timeout-minutes");
     return fail(error, ERROR_REMOTE, "it exited %d", task.status);
 }
@@ -118,8 +121,9 @@ step_run_script(Step *step, GError **error)
 
     if (!directory)
         return FALSE;
-    g_autofree char *script = script_expand(&step->scope, pass->workflow, yaml_text(step->node, "run"),
-                                            words_contain("bash-or-sh bash sh dash zsh", path_name(command[0])), step->env, error);
+    g_autofree char *script = script_expand(
+        &step->scope, pass->workflow, yaml_text(step->node, "run"),
+        words_contain("bash-or-sh bash sh dash zsh", path_name(command[0])), step->env, error);
     if (!script)
         return FALSE;
     if (strlen(script) > MAX_SCRIPT)

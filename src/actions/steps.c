@@ -10,7 +10,8 @@
 #include "base/text.h"
 #include "tree/path.h"
 
-#define STEP_KEYS "id if name uses run working-directory shell with env continue-on-error timeout-minutes"
+#define STEP_KEYS                                                                                  \
+    "id if name uses run working-directory shell with env continue-on-error timeout-minutes"
 #define UNSUPPORTED_JOB_KEYS "container services strategy uses"
 
 enum {
@@ -33,8 +34,11 @@ hash_files(gpointer data, const char *const *patterns, GError **error)
         for (char **line = lines; *line; line++) {
             gboolean negated = *g_strstrip(*line) == '!';
             const char *given = *line + negated;
-            g_autofree char *rooted = g_canonicalize_filename(given + (path_is_within(given, session->workdir) ? strlen(session->workdir) : 0), "/");
-            g_autofree char *pattern = g_strconcat(negated ? "!" : "", rooted[1] ? rooted + 1 : "**", NULL);
+            g_autofree char *rooted = g_canonicalize_filename(
+                given + (path_is_within(given, session->workdir) ? strlen(session->workdir) : 0),
+                "/");
+            g_autofree char *pattern =
+                g_strconcat(negated ? "!" : "", rooted[1] ? rooted + 1 : "**", NULL);
             fields_add(remote, "pattern", *given ? pattern : NULL);
         }
     }
@@ -56,7 +60,8 @@ enter_env(const Frame *frame)
 
     json_object_update(env, frame->pass->exported);
     json_object_update(env, frame->inner_env);
-    json_object_set_new(frame->contexts, "env", frame->pass->session ? json_incref(env) : json_string(EXPRESSION_UNKNOWN));
+    json_object_set_new(frame->contexts, "env",
+                        frame->pass->session ? json_incref(env) : json_string(EXPRESSION_UNKNOWN));
     return env;
 }
 
@@ -87,7 +92,8 @@ expand_map(Scope *scope, const Yaml *owner, const char *key, GError **error)
     for (guint i = 0; fine && map && i < map->count; i++) {
         const char *name = map->keys[i]->text;
         fine = map->items[i]->kind > YAML_SCALAR || strchr(name, '=')
-                   ? fail(error, ERROR_USAGE, "`%s` under `%s` must be a plain name with a plain value", name, key)
+                   ? fail(error, ERROR_USAGE,
+                          "`%s` under `%s` must be a plain name with a plain value", name, key)
                    : set_expanded(scope, values, name, map->items[i]->text, error);
     }
     return fine ? g_steal_pointer(&values) : NULL;
@@ -125,14 +131,16 @@ use_builtin(Step *step, const char *uses, GError **error)
 
 /* Sets each name of @declared that @values lacks to its @member, filled in. */
 static gboolean
-fill_declared(const Frame *frame, const Yaml *declared, const char *member, json_t *values, GError **error)
+fill_declared(const Frame *frame, const Yaml *declared, const char *member, json_t *values,
+              GError **error)
 {
     g_autoptr(json_t) env = enter_env(frame);
     Scope scope = scope_of(frame);
 
     for (guint i = 0; declared && declared->kind == YAML_MAP && i < declared->count; i++) {
         g_autofree char *name = g_ascii_strdown(declared->keys[i]->text, -1);
-        if (!json_object_get(values, name) && !set_expanded(&scope, values, name, yaml_text(declared->items[i], member), error))
+        if (!json_object_get(values, name) &&
+            !set_expanded(&scope, values, name, yaml_text(declared->items[i], member), error))
             return FALSE;
     }
     return TRUE;
@@ -165,9 +173,11 @@ use_composite(Step *step, const char *uses, json_t *own_env, GError **error)
     if (!inputs)
         return FALSE;
     if (g_ascii_strcasecmp(yaml_text(runs, "using") ?: "", "composite") != 0)
-        return fail(error, ERROR_USAGE, "%s is not a composite action, so it is not supported", uses);
+        return fail(error, ERROR_USAGE, "%s is not a composite action, so it is not supported",
+                    uses);
     if (++inner.depth > MAX_DEPTH)
-        return fail(error, ERROR_USAGE, "actions nested more than %d deep are not supported", MAX_DEPTH);
+        return fail(error, ERROR_USAGE, "actions nested more than %d deep are not supported",
+                    MAX_DEPTH);
 
     g_autoptr(json_t) contexts = action_contexts(step->frame, inner.file, inputs);
     g_autoptr(json_t) env = json_copy(inner.inner_env);
@@ -216,7 +226,8 @@ perform(Step *step, json_t *own_env, GError **error)
 
     if (!uses)
         return step_run_script(step, error);
-    return g_str_has_prefix(uses, "./") ? use_composite(step, uses, own_env, error) : use_builtin(step, uses, error);
+    return g_str_has_prefix(uses, "./") ? use_composite(step, uses, own_env, error)
+                                        : use_builtin(step, uses, error);
 }
 
 static void
@@ -226,7 +237,9 @@ record(const Step *step, const char *outcome, const char *conclusion)
     const char *id = yaml_text(step->node, "id");
 
     if (id && json_is_object(steps))
-        json_object_set_new(steps, id, json_pack("{sO ss ss}", "outputs", step->outputs, "outcome", outcome, "conclusion", conclusion));
+        json_object_set_new(steps, id,
+                            json_pack("{sO ss ss}", "outputs", step->outputs, "outcome", outcome,
+                                      "conclusion", conclusion));
 }
 
 /* Reads the keys that say how the step runs. */
@@ -235,14 +248,17 @@ read_limits(Step *step, gboolean *tolerated, GError **error)
 {
     g_autoptr(json_t) limits = json_object();
 
-    if (!set_expanded(&step->scope, limits, "go on", yaml_text(step->node, "continue-on-error"), error) ||
-        !set_expanded(&step->scope, limits, "minutes", yaml_text(step->node, "timeout-minutes"), error))
+    if (!set_expanded(&step->scope, limits, "go on", yaml_text(step->node, "continue-on-error"),
+                      error) ||
+        !set_expanded(&step->scope, limits, "minutes", yaml_text(step->node, "timeout-minutes"),
+                      error))
         return FALSE;
     double minutes = value_as_number(json_object_get(limits, "minutes"));
     *tolerated = g_ascii_strcasecmp(value_get_text(limits, "go on"), "true") == 0;
     step->deadline = step->frame->deadline;
     if (minutes > 0 && minutes < G_MAXINT32)
-        step->deadline = earliest(step->deadline, g_get_monotonic_time() + (gint64)(minutes * G_TIME_SPAN_MINUTE));
+        step->deadline = earliest(step->deadline,
+                                  g_get_monotonic_time() + (gint64)(minutes * G_TIME_SPAN_MINUTE));
     return TRUE;
 }
 
@@ -303,7 +319,8 @@ run_steps(Frame *frame, const Yaml *steps, GError **error)
         g_autoptr(GError) failure = NULL;
         if (run_step(frame, steps->items[i], &failure))
             continue;
-        gboolean goes_on = error_is(failure, ERROR_REMOTE) || (first && error_is(failure, ERROR_USAGE));
+        gboolean goes_on =
+            error_is(failure, ERROR_REMOTE) || (first && error_is(failure, ERROR_USAGE));
         frame->failed = TRUE;
         value_set_text(json_object_get(frame->contexts, "job"), "status", "failure");
         if (first)
@@ -327,12 +344,14 @@ enter_job(Frame *frame, GError **error)
 
     for (guint i = 0; job->kind == YAML_MAP && i < job->count; i++) {
         if (words_contain(UNSUPPORTED_JOB_KEYS, job->keys[i]->text))
-            return fail(error, ERROR_USAGE, "%s:%d: `%s` in a job is not supported", frame->file, job->keys[i]->line, job->keys[i]->text);
+            return fail(error, ERROR_USAGE, "%s:%d: `%s` in a job is not supported", frame->file,
+                        job->keys[i]->line, job->keys[i]->text);
     }
     json_object_set_new(frame->contexts, "steps", no_steps_yet(frame->pass));
     json_object_set(frame->contexts, "env", frame->outer_env);
     for (gsize i = 0; i < G_N_ELEMENTS(owners); i++) {
-        if (json_object_update_new(frame->outer_env, expand_map(&scope, owners[i], "env", error)) < 0) {
+        if (json_object_update_new(frame->outer_env, expand_map(&scope, owners[i], "env", error)) <
+            0) {
             g_prefix_error(error, "%s:%d: ", frame->file, yaml_get(owners[i], "env")->line);
             return FALSE;
         }
@@ -348,12 +367,15 @@ run_job(Pass *pass, json_t *contexts, GError **error)
     Frame frame = { pass, pass->workflow->path, 0, contexts, outer_env, inner_env };
     g_autoptr(GError) failure = NULL;
 
-    if (enter_job(&frame, &failure) && run_steps(&frame, yaml_get(pass->workflow->job, "steps"), &failure))
+    if (enter_job(&frame, &failure) &&
+        run_steps(&frame, yaml_get(pass->workflow->job, "steps"), &failure))
         return TRUE;
     g_autofree char *why = text_printable(failure->message);
-    return fail(error, failure->code, failure->code == ERROR_USAGE
-                    ? "%s\n`crabbox actions hydrate --github-runner` has GitHub run the job; `run --no-hydrate` skips it"
-                    : "hydration failed at %s", why);
+    return fail(error, failure->code,
+                failure->code == ERROR_USAGE ? "%s\n`crabbox actions hydrate --github-runner` has "
+                                               "GitHub run the job; `run --no-hydrate` skips it"
+                                             : "hydration failed at %s",
+                why);
 }
 
 gboolean
@@ -362,7 +384,8 @@ steps_check(const Config *config, Workflow *workflow, GError **error)
     g_autoptr(json_t) contexts = contexts_new(config, workflow, NULL, NULL, error);
     g_autoptr(json_t) exported = json_object();
 
-    return contexts && run_job(&(Pass){ .workflow = workflow, .exported = exported }, contexts, error);
+    return contexts &&
+           run_job(&(Pass){ .workflow = workflow, .exported = exported }, contexts, error);
 }
 
 char *
@@ -370,12 +393,14 @@ steps_run(Session *session, Workflow *workflow, GError **error)
 {
     const Yaml *declared = workflow_declared_inputs(workflow->document);
     g_autofree char *machine = handover_begin(session, error);
-    g_autoptr(json_t) contexts = machine ? contexts_new(session->config, workflow, session, machine, error) : NULL;
+    g_autoptr(json_t) contexts =
+        machine ? contexts_new(session->config, workflow, session, machine, error) : NULL;
     g_autoptr(json_t) exported = json_object();
     Handover handover = { .needs_marker = declared != NULL, .env = exported };
 
     workflow_warn_of_fields(session->config, declared);
-    if (!contexts || !run_job(&(Pass){ workflow, session, machine_is_arm(machine), exported }, contexts, error))
+    if (!contexts ||
+        !run_job(&(Pass){ workflow, session, machine_is_arm(machine), exported }, contexts, error))
         return NULL;
     if (config_string(session->config, "actions.job"))
         handover.job = value_get_text(json_object_get(contexts, "inputs"), "crabbox_job");

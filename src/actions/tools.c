@@ -20,21 +20,42 @@ typedef struct {
 } Tool;
 
 static const Tool node = {
-    "node", "node", "--version", "bin", "node-version", "node-version-file", NULL,
-    release_of_node, "^(lts/(\\*|[A-Za-z]+)|latest|current|node)$", release_resolve_node,
+    "node",
+    "node",
+    "--version",
+    "bin",
+    "node-version",
+    "node-version-file",
+    NULL,
+    release_of_node,
+    "^(lts/(\\*|[A-Za-z]+)|latest|current|node)$",
+    release_resolve_node,
 };
 static const Tool go = {
-    "go", "go", "version", "bin", "go-version", "go-version-file", NULL,
-    release_of_go, "^(old)?stable$", release_resolve_go,
+    "go",
+    "go",
+    "version",
+    "bin",
+    "go-version",
+    "go-version-file",
+    NULL,
+    release_of_go,
+    "^(old)?stable$",
+    release_resolve_go,
 };
 static const Tool pnpm = {
-    "pnpm", "pnpm", "--version", ".bin", "version", "package_json_file", "package.json", release_of_pnpm,
+    "pnpm",         "pnpm",          "--version", ".bin", "version", "package_json_file",
+    "package.json", release_of_pnpm,
 };
 static const Tool python = {
-    "python", "python3", "--version", "bin", "python-version", "python-version-file", ".python-version", release_of_python,
+    "python",          "python3",
+    "--version",       "bin",
+    "python-version",  "python-version-file",
+    ".python-version", release_of_python,
 };
 static const Tool uv = {
-    "uv", "uv", "--version", NULL, "version", "version-file", "uv.toml pyproject.toml", release_of_uv,
+    "uv",          "uv", "--version", NULL, "version", "version-file", "uv.toml pyproject.toml",
+    release_of_uv,
 };
 
 static gboolean
@@ -46,7 +67,8 @@ is_alias(const Tool *tool, const char *wanted)
 static gboolean
 check_wanted(const Tool *tool, const char *wanted, GError **error)
 {
-    return version_is_range(wanted) || is_alias(tool, wanted) || words_contain("latest " EXPRESSION_UNKNOWN, wanted) ||
+    return version_is_range(wanted) || is_alias(tool, wanted) ||
+           words_contain("latest " EXPRESSION_UNKNOWN, wanted) ||
            fail(error, ERROR_USAGE, "the %s version `%s` is not supported", tool->name, wanted);
 }
 
@@ -54,7 +76,8 @@ check_wanted(const Tool *tool, const char *wanted, GError **error)
 static char *
 read_wanted(Use *use, const Tool *tool, const char *path, GError **error)
 {
-    g_autofree char *text = session_ask(use->session, "read the version file", tools_sh, ARGV("contents", path), error);
+    g_autofree char *text =
+        session_ask(use->session, "read the version file", tools_sh, ARGV("contents", path), error);
 
     return text ? version_file_read(tool->name, path, text) ?: g_strdup("") : NULL;
 }
@@ -66,12 +89,14 @@ find_wanted(Use *use, const Tool *tool, GError **error)
     g_autofree char *wanted = g_strdup(use_input(use, tool->version_input));
     g_auto(GStrv) usual = g_strsplit(tool->usual_files ?: "", " ", -1);
 
-    for (const char *const *path = *file ? ARGV(file) : (const char *const *)usual; wanted && !*wanted && *path; path++) {
+    for (const char *const *path = *file ? ARGV(file) : (const char *const *)usual;
+         wanted && !*wanted && *path; path++) {
         g_free(wanted);
         wanted = read_wanted(use, tool, *path, error);
     }
     if (wanted && !*wanted && *file) {
-        error_set(error, ERROR_REMOTE, "%s is missing, or names no version of %s", file, tool->name);
+        error_set(error, ERROR_REMOTE, "%s is missing, or names no version of %s", file,
+                  tool->name);
         return NULL;
     }
     return g_steal_pointer(&wanted);
@@ -102,16 +127,19 @@ found_clear(Found *found)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Found, found_clear)
 
 static gboolean
-survey(Use *use, const Tool *tool, const char *range, gboolean skip_path, Found *found, GError **error)
+survey(Use *use, const Tool *tool, const char *range, gboolean skip_path, Found *found,
+       GError **error)
 {
     g_autofree char *cache = g_build_filename(use->session->tools, tool->name, NULL);
-    g_autofree char *listing = session_ask(use->session, "look for the tool", tools_sh,
-                                           ARGV("survey", cache, tool->program, tool->version_flag), error);
+    g_autofree char *listing =
+        session_ask(use->session, "look for the tool", tools_sh,
+                    ARGV("survey", cache, tool->program, tool->version_flag), error);
     g_auto(GStrv) lines = g_strsplit(listing ?: "", "\n", -1);
 
     for (gsize i = 0; lines[i] && !found->on_path; i++) {
         g_autofree char *version = i == 0 && skip_path ? NULL : version_find(lines[i]);
-        if (!version || !version_matches(version, range) || (found->version && version_compare(version, found->version) <= 0))
+        if (!version || !version_matches(version, range) ||
+            (found->version && version_compare(version, found->version) <= 0))
             continue;
         found_clear(found);
         *found = (Found){ g_steal_pointer(&version), .on_path = i == 0 };
@@ -122,7 +150,8 @@ survey(Use *use, const Tool *tool, const char *range, gboolean skip_path, Found 
 static gboolean
 install(Use *use, const Tool *tool, Release *release, GError **error)
 {
-    g_autofree char *directory = g_build_filename(use->session->tools, tool->name, release->version, NULL);
+    g_autofree char *directory =
+        g_build_filename(use->session->tools, tool->name, release->version, NULL);
     const char *pinned = use_input(use, "checksum");
 
     if (*pinned) {
@@ -134,12 +163,14 @@ install(Use *use, const Tool *tool, Release *release, GError **error)
 
 /* Puts a version in @range first on the PATH. */
 static gboolean
-provide(Use *use, const Tool *tool, const char *range, gboolean skip_path, Found *found, GError **error)
+provide(Use *use, const Tool *tool, const char *range, gboolean skip_path, Found *found,
+        GError **error)
 {
     g_autofree char *output = g_strconcat(tool->name, "-version", NULL);
     g_auto(Release) release = { 0 };
 
-    if ((use_flag(use, "check-latest") && !tool->find(use->session, range, use->arm, &release, error)) ||
+    if ((use_flag(use, "check-latest") &&
+         !tool->find(use->session, range, use->arm, &release, error)) ||
         !survey(use, tool, release.version ?: range, skip_path, found, error))
         return FALSE;
     if (!found->version) {
@@ -148,7 +179,8 @@ provide(Use *use, const Tool *tool, const char *range, gboolean skip_path, Found
             return FALSE;
         found->version = g_strdup(release.version);
     }
-    g_autofree char *bin = g_build_filename(use->session->tools, tool->name, found->version, tool->bin, NULL);
+    g_autofree char *bin =
+        g_build_filename(use->session->tools, tool->name, found->version, tool->bin, NULL);
     g_autofree char *shown = g_strconcat(tool == &node ? "v" : "", found->version, NULL);
     if (!found->on_path)
         session_prepend_path(use->session, bin);
@@ -181,7 +213,8 @@ tools_set_up_pnpm(Use *use, GError **error)
     const char *run_install = use_input(use, "run_install");
 
     if (*run_install && !words_contain("true false null " EXPRESSION_UNKNOWN, run_install))
-        return fail(error, ERROR_USAGE, "a `run_install` other than true or false is not supported");
+        return fail(error, ERROR_USAGE,
+                    "a `run_install` other than true or false is not supported");
     use->finish = use_flag(use, "run_install") ? "pnpm_install" : NULL;
     return set_up(use, &pnpm, error);
 }

@@ -42,7 +42,8 @@ value_as_text(const json_t *value)
     char number[G_ASCII_DTOSTR_BUF_SIZE];
 
     if (json_is_number(value)) /* adding 0 turns -0 into 0 */
-        return g_strdup(g_ascii_formatd(number, sizeof number, "%.15G", json_number_value(value) + 0.0));
+        return g_strdup(
+            g_ascii_formatd(number, sizeof number, "%.15G", json_number_value(value) + 0.0));
     if (json_is_boolean(value))
         return g_strdup(json_is_true(value) ? "true" : "false");
     if (json_is_array(value) || json_is_object(value))
@@ -74,11 +75,13 @@ value_index(const json_t *value, const json_t *index)
 {
     if (json_is_array(value)) {
         double at = value_as_number(index);
-        return at >= 0 && at < (double)json_array_size(value) ? json_array_get(value, (gsize)at) : NULL;
+        return at >= 0 && at < (double)json_array_size(value) ? json_array_get(value, (gsize)at)
+                                                              : NULL;
     }
     g_autofree char *wanted = value_as_text(index);
     json_t *member = json_object_get(value, wanted), *object = (json_t *)value;
-    for (void *at = json_object_iter(object); at && !member; at = json_object_iter_next(object, at)) {
+    for (void *at = json_object_iter(object); at && !member;
+         at = json_object_iter_next(object, at)) {
         if (g_ascii_strcasecmp(json_object_iter_key(at), wanted) == 0)
             member = json_object_iter_value(at);
     }

@@ -36,7 +36,8 @@ version_find(const char *text)
     Version version;
     const char *end = parse(start, &version);
 
-    return end && (!*end || g_ascii_isspace(*end) || *end == '+') ? g_strndup(start, end - start) : NULL;
+    return end && (!*end || g_ascii_isspace(*end) || *end == '+') ? g_strndup(start, end - start)
+                                                                  : NULL;
 }
 
 static int
@@ -96,7 +97,11 @@ satisfies_all(const Version *version, const char *at)
         at = parse(at + strspn(at, " "), &bound);
         if (!at || (*at && !strchr(" ,", *at)))
             return -1;
-        int one = satisfies(version, g_str_has_prefix(at, " - ") ? ">=" : g_str_equal(symbol, "-") ? "<=" : symbol, &bound);
+        int one = satisfies(version,
+                            g_str_has_prefix(at, " - ") ? ">="
+                            : g_str_equal(symbol, "-")  ? "<="
+                                                        : symbol,
+                            &bound);
         if (one < 0)
             return -1;
         all &= one;

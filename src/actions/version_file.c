@@ -34,7 +34,9 @@ first_group(const char *pattern, const char *text)
 static const char *
 dev_engine(const json_t *entries, const char *tool)
 {
-    const char *version = g_strcmp0(value_get_text(entries, "name"), tool) == 0 ? value_get_text(entries, "version") : NULL;
+    const char *version = g_strcmp0(value_get_text(entries, "name"), tool) == 0
+                              ? value_get_text(entries, "version")
+                              : NULL;
 
     for (gsize i = 0; i < json_array_size(entries) && !version; i++)
         version = dev_engine(json_array_get(entries, i), tool);

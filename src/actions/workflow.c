@@ -77,10 +77,11 @@ workflow_load(const Config *config, GError **error)
     g_autoptr(Workflow) workflow = g_new0(Workflow, 1);
 
     workflow->root = g_strdup(config_root(config));
-    workflow->actions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)yaml_unref);
+    workflow->actions =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)yaml_unref);
     if (name && !(workflow->path = workflow_find(config)))
-        error_set(error, ERROR_USAGE, "the workflow %s (%s) is no file under %s of this checkout", name,
-                  config_origin(config, "actions.workflow"), WORKFLOW_DIRECTORY);
+        error_set(error, ERROR_USAGE, "the workflow %s (%s) is no file under %s of this checkout",
+                  name, config_origin(config, "actions.workflow"), WORKFLOW_DIRECTORY);
     if (!workflow->path || !(workflow->document = load(workflow, workflow->path, error)) ||
         !choose_job(workflow, config_string(config, "actions.job"), error))
         return NULL;
@@ -136,13 +137,15 @@ action_says(G_GNUC_UNUSED gpointer path, gpointer action, gpointer text)
 gboolean
 workflow_says(const Workflow *workflow, const char *text)
 {
-    return node_says(workflow->document, text) || g_hash_table_find(workflow->actions, action_says, (gpointer)text);
+    return node_says(workflow->document, text) ||
+           g_hash_table_find(workflow->actions, action_says, (gpointer)text);
 }
 
 const Yaml *
 workflow_declared_inputs(const Yaml *document)
 {
-    const Yaml *inputs = yaml_get(yaml_get(yaml_get(document, "on"), "workflow_dispatch"), "inputs");
+    const Yaml *inputs =
+        yaml_get(yaml_get(yaml_get(document, "on"), "workflow_dispatch"), "inputs");
 
     return inputs && inputs->kind == YAML_MAP && inputs->count > 0 ? inputs : NULL;
 }
@@ -169,10 +172,12 @@ workflow_inputs(const Config *config, const Yaml *declared, const char *id,
     g_autoptr(json_t) inputs = json_pack("{ss ss ss}", "crabbox_id", id, "crabbox_runner_label",
                                          label, "crabbox_keep_alive_minutes", minutes);
 
-    for (void *at = json_object_iter(inputs); at && declared; at = json_object_iter_next(inputs, at)) {
+    for (void *at = json_object_iter(inputs); at && declared;
+         at = json_object_iter_next(inputs, at)) {
         if (yaml_get(declared, json_object_iter_key(at)))
             continue;
-        error_set(error, ERROR_USAGE, "the workflow %s does not declare the input %s; add it under "
+        error_set(error, ERROR_USAGE,
+                  "the workflow %s does not declare the input %s; add it under "
                   "on.workflow_dispatch.inputs",
                   config_string(config, "actions.workflow"), json_object_iter_key(at));
         return NULL;

@@ -25,7 +25,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workflow, workflow_free)
 
 /* The metadata of the action in @directory, such as "./.github/actions/setup", and its *@path.
  * The workflow owns both. */
-const Yaml *workflow_action(Workflow *workflow, const char *directory, const char **path, GError **error);
+const Yaml *workflow_action(Workflow *workflow, const char *directory, const char **path,
+                            GError **error);
 
 /* Whether @text is written in the workflow, or in one of those actions. */
 gboolean workflow_says(const Workflow *workflow, const char *text);

@@ -23,12 +23,15 @@ use_box(const Invocation *call, GError **error)
     ActionsArgs *args = call->args;
 
     args->hydrate.reclaim = args->runner.reclaim = args->lease.reclaim;
-    return args->lease.id ? lease_obtain(call->config, &args->lease, error) : lease_use(call->config, NULL, error);
+    return args->lease.id ? lease_obtain(call->config, &args->lease, error)
+                          : lease_use(call->config, NULL, error);
 }
 
 static const Option hydrate_options[] = {
-    { "github-runner", OPTION_BOOL, AT(hydrate.github_runner), "Have GitHub run the job, through a runner on the box" },
-    { "wait-timeout", OPTION_DURATION, AT(hydrate.wait_ms), "Give up after this long", .fallback = "20m" },
+    { "github-runner", OPTION_BOOL, AT(hydrate.github_runner),
+      "Have GitHub run the job, through a runner on the box" },
+    { "wait-timeout", OPTION_DURATION, AT(hydrate.wait_ms), "Give up after this long",
+      .fallback = "20m" },
     { "keep-alive-minutes", OPTION_INT, AT(hydrate.keep_alive_minutes),
       "With --github-runner, how long the job keeps its services up", .fallback = "90" },
     { "timing-json", OPTION_BOOL, AT(hydrate.timing_json), "Add a JSON line of timings to stderr" },
@@ -42,15 +45,18 @@ hydrate_main(Invocation *call, GError **error)
     g_autoptr(Lease) lease = use_box(call, error);
     Outcome outcome;
 
-    return !(lease && hydrate(call->config, &args->hydrate, lease, &outcome, error) && lease_finish(lease, outcome, error));
+    return !(lease && hydrate(call->config, &args->hydrate, lease, &outcome, error) &&
+             lease_finish(lease, outcome, error));
 }
 
 const Command command_actions_hydrate = {
     .name = "actions hydrate",
     .summary = "Sync, and prepare the workspace afresh with a workflow's job",
-    .description = "Later commands in the workspace see the variables and PATH entries that the job "
-                   "handed over. `crabbox run` does this by itself, once, when actions.workflow is set.",
-    .example = "crabbox actions hydrate --id blue-crab\ncrabbox actions hydrate --workflow ci.yml --github-runner",
+    .description =
+        "Later commands in the workspace see the variables and PATH entries that the job "
+        "handed over. `crabbox run` does this by itself, once, when actions.workflow is set.",
+    .example = "crabbox actions hydrate --id blue-crab\ncrabbox actions hydrate --workflow ci.yml "
+               "--github-runner",
     .needs = NEEDS_WORKTREE,
     .options = { { hydrate_options }, { lease_options, AT(lease), ONLY_ID_AND_RECLAIM } },
     .flag_groups = FLAGS_ROUTING | FLAGS_ACTIONS | FLAGS_SYNC | FLAGS_ENV,
@@ -58,7 +64,8 @@ const Command command_actions_hydrate = {
     .run = hydrate_main,
 };
 
-/* These two commands take only some of the flags of FLAGS_ACTIONS, so they set the keys themselves. */
+/* These two commands take only some of the flags of FLAGS_ACTIONS, so they set the keys themselves.
+ */
 static gboolean
 override(const Invocation *call, const char *key, const char *value, GError **error)
 {
@@ -66,11 +73,15 @@ override(const Invocation *call, const char *key, const char *value, GError **er
 }
 
 static const Option register_options[] = {
-    { "repo", OPTION_STRING, AT(repository), "The repository; else actions.repo, else origin's", .value = "OWNER/NAME" },
-    { "name", OPTION_STRING, AT(runner.name), "The runner's name; else the box's", .value = "NAME" },
+    { "repo", OPTION_STRING, AT(repository), "The repository; else actions.repo, else origin's",
+      .value = "OWNER/NAME" },
+    { "name", OPTION_STRING, AT(runner.name), "The runner's name; else the box's",
+      .value = "NAME" },
     { "labels", OPTION_COMMA_LIST, AT(runner.labels), "More labels", .value = "LABEL" },
-    { "version", OPTION_STRING, AT(version), "The runner's version; else actions.runnerVersion", .value = "VERSION" },
-    { "ephemeral", OPTION_TRISTATE, AT(ephemeral), "With =false, the runner takes more than one job" },
+    { "version", OPTION_STRING, AT(version), "The runner's version; else actions.runnerVersion",
+      .value = "VERSION" },
+    { "ephemeral", OPTION_TRISTATE, AT(ephemeral),
+      "With =false, the runner takes more than one job" },
     { 0 },
 };
 
@@ -87,13 +98,15 @@ register_main(Invocation *call, GError **error)
         return 1;
 
     g_autoptr(Lease) lease = use_box(call, error);
-    return !(lease && runner_register(call->config, &args->runner, lease, error) && lease_finish(lease, OUTCOME_SUCCESS, error));
+    return !(lease && runner_register(call->config, &args->runner, lease, error) &&
+             lease_finish(lease, OUTCOME_SUCCESS, error));
 }
 
 const Command command_actions_register = {
     .name = "actions register",
     .summary = "Start a GitHub Actions runner on a box",
-    .description = "Needs `gh`, logged in as an administrator of the repository. The runner ends with the box.",
+    .description = "Needs `gh`, logged in as an administrator of the repository. The runner ends "
+                   "with the box.",
     .example = "crabbox actions register --id blue-crab --labels gpu",
     .options = { { register_options }, { lease_options, AT(lease), ONLY_ID_AND_RECLAIM } },
     .flag_groups = FLAGS_ROUTING,
@@ -102,10 +115,13 @@ const Command command_actions_register = {
 };
 
 static const Option dispatch_options[] = {
-    { "repo", OPTION_STRING, AT(repository), "The repository; else actions.repo, else origin's", .value = "OWNER/NAME" },
-    { "workflow", OPTION_STRING, AT(workflow), "The workflow; else actions.workflow", .value = "FILE" },
+    { "repo", OPTION_STRING, AT(repository), "The repository; else actions.repo, else origin's",
+      .value = "OWNER/NAME" },
+    { "workflow", OPTION_STRING, AT(workflow), "The workflow; else actions.workflow",
+      .value = "FILE" },
     { "ref", OPTION_STRING, AT(ref), "The branch or tag; else actions.ref", .value = "REF" },
-    { "field f", OPTION_LIST, AT(fields), "An input; actions.fields is not sent", .value = "KEY=VALUE" },
+    { "field f", OPTION_LIST, AT(fields), "An input; actions.fields is not sent",
+      .value = "KEY=VALUE" },
     { 0 },
 };
 

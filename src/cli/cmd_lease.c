@@ -1,4 +1,5 @@
 /* Commands that make, change and end boxes. */
+#include "actions/runner.h"
 #include "cli/lease_options.h"
 #include "lease/box.h"
 #include "lease/verbs.h"
@@ -7,6 +8,7 @@ typedef struct {
     LeaseRequest request;
     Tristate keep;
     gboolean timing_json;
+    gboolean actions_runner;
 } WarmupArgs;
 
 static const Option warmup_options[] = {
@@ -14,6 +16,8 @@ static const Option warmup_options[] = {
       "With --keep=false, the box gets the default ttl and idle timeout" },
     { "lease-id", OPTION_STRING, offsetof(WarmupArgs, request.new_id),
       "Choose the lease's id; a box that has it is reused", .value = "ID" },
+    { "actions-runner", OPTION_BOOL, offsetof(WarmupArgs, actions_runner),
+      "Also start a GitHub Actions runner on it" },
     { "timing-json", OPTION_BOOL, offsetof(WarmupArgs, timing_json),
       "Add a JSON line of timings to stderr" },
     { 0 },
@@ -26,7 +30,16 @@ warmup_main(Invocation *call, GError **error)
 
     args->request.keep = TRUE;
     args->request.expiring = args->keep == TRISTATE_FALSE;
-    return !lease_warm_up(call->config, &args->request, args->timing_json, error);
+    if (args->actions_runner && !runner_check(call->config, error))
+        return 1;
+
+    g_autofree char *id = lease_warm_up(call->config, &args->request, args->timing_json, error);
+    if (!id || !args->actions_runner)
+        return !id;
+
+    g_autoptr(Lease) lease = lease_use(call->config, id, error);
+    return !(lease && runner_register(call->config, &(RunnerOptions){ 0 }, lease, error) &&
+             lease_finish(lease, OUTCOME_SUCCESS, error));
 }
 
 const Command command_warmup = {

@@ -1,4 +1,5 @@
 client_sources += files(
+  'cmd_actions.c',
   'cmd_cache.c',
   'cmd_access.c',
   'cmd_completion.c',

@@ -26,6 +26,8 @@ const Option run_options[] = {
     { "sync-only", OPTION_BOOL, AT(run.sync_only), "Sync, and run nothing" },
     { "full-resync fresh-sync", OPTION_BOOL, AT(run.full_resync),
       "Empty the workspace first, dependencies and build output too" },
+    { "no-hydrate", OPTION_BOOL, AT(run.no_hydrate),
+      "Do not prepare the workspace with actions.workflow" },
     { "label", OPTION_STRING, AT(run.label), "Name the run in the history", .value = "TEXT" },
     { "preset", OPTION_STRING, AT(run.preset), "Run this preset of the config", .value = "PRESET" },
     { "scenario", OPTION_STRING, AT(run.scenario), "Fill the preset's {{scenario}}",

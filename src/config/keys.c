@@ -175,6 +175,7 @@ const Key config_keys[] = {
     { "actions.job", .variables = "CRABBOX_ACTIONS_JOB", .flag = "job", .group = FLAGS_ACTIONS,
       .trust = TRUST_ON_LOCAL, .help = "Its job" },
     { "actions.repo", .variables = "CRABBOX_ACTIONS_REPO", .flag = "repo", .group = FLAGS_ACTIONS,
+      .trust = TRUST_ALWAYS,
       .help = "The repository, as owner/name; else origin's" },
     { "actions.ref", .variables = "CRABBOX_ACTIONS_REF", .flag = "ref", .group = FLAGS_ACTIONS,
       .help = "The ref; else origin/HEAD's branch, else the current one, else main" },

@@ -15,6 +15,7 @@
 #include "guest/collect.h"
 #include "guest/diagnose.h"
 #include "guest/env_helper.h"
+#include "guest/hydration.h"
 #include "guest/launch.h"
 #include "guest/setup.h"
 #include "tree/path.h"
@@ -270,6 +271,7 @@ command_in(const Execution *execution, const char *subdirectory)
     Fields *command = fields_new();
 
     fields_add(command, "directory", directory);
+    hydration_apply(execution->workspace, command);
     fields_add_list(command, "env", (const char *const *)variables);
     return command;
 }

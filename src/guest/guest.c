@@ -5,6 +5,7 @@
 
 #include "base/fs.h"
 #include "base/platform.h"
+#include "guest/hydration.h"
 #include "guest/modes.h"
 #include "guest/processes.h"
 #include "guest/reuse.h"
@@ -44,7 +45,9 @@ guest_stop(gboolean remove, GError **error)
     g_mutex_lock(&guest.lock);
     guest.stopping = TRUE;
     g_mutex_unlock(&guest.lock);
+    hydration_end_jobs();
     processes_end_all();
+    hydration_remove_all();
 
     /* Those who watch a command should hear how it ended. */
     deadline = g_get_monotonic_time() + G_TIME_SPAN_SECOND;

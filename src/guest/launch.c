@@ -211,6 +211,15 @@ reset_process(gboolean terminal)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+static void
+extend_path(const char *prefix)
+{
+    g_autofree char *path = prefix ? g_strjoin(":", prefix, g_getenv("PATH"), NULL) : NULL;
+
+    if (path)
+        setenv("PATH", path, TRUE);
+}
+
 int
 launch_main(void)
 {
@@ -224,6 +233,7 @@ launch_main(void)
     g_auto(GStrv) variables = fields_list(command, "env");
     for (char **variable = variables; *variable; variable++)
         putenv(*variable);
+    extend_path(fields_get(command, "path_prefix"));
 
     const char *directory =
         (fields_flag(command, "at_home") ? g_getenv("HOME") : fields_get(command, "directory"))

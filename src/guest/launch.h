@@ -14,8 +14,9 @@ typedef struct {
     int login;    /* holds what the login scripts printed */
 } Launched;
 
-/* @command has `directory`, `env`s and one of `arg`s, `shell` and `script`; and may have `input`,
- * and `terminal` with `rows` and `columns`. The descriptors do not block. */
+/* @command has `directory`, `env`s and one of `arg`s, `shell` and `script`; and may have
+ * `path_prefix`, `input`, and `terminal` with `rows` and `columns`. The descriptors do not block.
+ */
 gboolean launch(const Fields *command, Launched *launched, GError **error);
 
 /* For a process that has ended: NULL if it got as far as the command, and else why not. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
+#include "guest/hydration.h"
 #include "tree/path.h"
 
 #define PASSED "passed"
@@ -43,6 +44,7 @@ setup_forget(const Workspace *workspace)
     g_autofree char *directory = path_join(workspace->meta, PASSED);
 
     fs_remove_tree(AT_FDCWD, directory, NULL);
+    hydration_forget(workspace);
 }
 
 void

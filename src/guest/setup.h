@@ -16,7 +16,7 @@ GArray *setup_plan(Workspace *workspace, const Fields *request);
 
 gboolean setup_has_passed(const Workspace *workspace, const SetupStep *step);
 void setup_record(const Workspace *workspace, const SetupStep *step, gboolean passed);
-/* For when what the steps made may have gone. */
+/* For when what the steps, or a hydration, made may have gone. */
 void setup_forget(const Workspace *workspace);
 /* Forgets all steps but @steps, which may undo what another branch's steps did. */
 void setup_forget_others(const Workspace *workspace, const GArray *steps);

@@ -220,6 +220,8 @@ serve_run(Call *call, GError **error)
 
     if (!channel_is_open(call->channel))
         return TRUE;
+    if (!hydration_check(call, error))
+        return FALSE;
 
     g_autoptr(Run) run = claim(call, &fresh, error);
     if (!run)

@@ -41,7 +41,7 @@ tell_timing(const Lease *lease, gint64 ms)
     free(line);
 }
 
-gboolean
+char *
 lease_warm_up(const Config *config, const LeaseRequest *request, gboolean timing_json,
               GError **error)
 {
@@ -49,7 +49,7 @@ lease_warm_up(const Config *config, const LeaseRequest *request, gboolean timing
     Lease *lease = obtain_answering(config, request, error);
 
     if (!lease)
-        return FALSE;
+        return NULL;
     g_autoptr(BoxStatus) status = status_of(lease, REACH_ANY);
     gint64 ms = (g_get_monotonic_time() - start) / 1000;
     g_autofree char *total = text_duration(ms);
@@ -58,7 +58,7 @@ lease_warm_up(const Config *config, const LeaseRequest *request, gboolean timing
     printf("warmup complete total=%s\n", total);
     if (timing_json)
         tell_timing(lease, ms);
-    return TRUE;
+    return g_strdup(lease->box.id);
 }
 
 gboolean

@@ -3,9 +3,9 @@
 
 #include "lease/lease.h"
 
-/* `warmup`: obtains a box to keep, and prints its lines. */
-gboolean lease_warm_up(const Config *config, const LeaseRequest *request, gboolean timing_json,
-                       GError **error);
+/* `warmup`: obtains a box to keep, and prints its lines. Gives the lease's id. */
+char *lease_warm_up(const Config *config, const LeaseRequest *request, gboolean timing_json,
+                    GError **error);
 
 /* `ensure`: prints the slug of a box that has just answered. */
 gboolean lease_ensure(const Config *config, gboolean fresh, GError **error);

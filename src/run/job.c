@@ -79,8 +79,7 @@ plan_hydration(JobPlan *plan, const JobRequest *request, GError **error)
         return fail(error, ERROR_USAGE,
                     "--github-runner needs jobs.%s.hydrate.actions: true, and no --no-hydrate",
                     plan->job->name);
-    return !plan->hydrates ||
-           fail(error, ERROR_USAGE, "this build cannot hydrate; pass --no-hydrate");
+    return !plan->hydrates || hydrate_check(plan->config, &plan->hydration, error);
 }
 
 JobPlan *
@@ -131,15 +130,14 @@ print_leased(const Config *config, const Lease *lease)
 }
 
 static gboolean
-prepare_box(gpointer data, Lease *lease, G_GNUC_UNUSED Outcome *outcome,
-            G_GNUC_UNUSED GError **error)
+prepare_box(gpointer data, Lease *lease, Outcome *outcome, GError **error)
 {
     const JobPlan *plan = data;
 
     /* A script can only come back to a box whose name it has read. */
     if (lease->created && plan->run.lease.stop_after && !lease_stops_after(lease, OUTCOME_SUCCESS))
         print_leased(plan->config, lease);
-    return TRUE;
+    return !plan->hydrates || hydrate(plan->config, &plan->hydration, lease, outcome, error);
 }
 
 int

@@ -7,6 +7,7 @@ client_sources += files(
   'collect.c',
   'follow.c',
   'fresh_pr.c',
+  'hydrated.c',
   'interrupt.c',
   'job.c',
   'junit.c',

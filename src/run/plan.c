@@ -10,6 +10,7 @@
 #include "run/checks.h"
 #include "run/clashes.h"
 #include "run/follow.h"
+#include "run/hydrated.h"
 #include "run/terminal.h"
 #include "run/variables.h"
 #include "run/wants.h"
@@ -231,6 +232,7 @@ add_run(Fields *remote, const RunPlan *plan, const Lease *lease, const char *run
     add_variables(remote, plan, lease, run_id);
     if (has_setup(plan))
         add_setup(remote, plan->config);
+    fields_add_number(remote, "needs_hydration", run_needs_hydration(plan));
     fields_add_number(remote, "timeout_ms", options->timeout_ms);
     fields_add_number(remote, "patience_ms", plan->patience_ms);
     fields_add_number(remote, "serve", options->serve);

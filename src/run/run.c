@@ -11,6 +11,7 @@
 #include "run/bundle.h"
 #include "run/collect.h"
 #include "run/follow.h"
+#include "run/hydrated.h"
 #include "run/lease_output.h"
 #include "run/output.h"
 #include "run/phases.h"
@@ -202,8 +203,10 @@ execute(Run *run, GError **error)
         .outdated = options->hooks.outdated,
         .outdated_data = options->hooks.data,
     };
-    gboolean followed = follow_run(&run->follow, error);
+    gboolean followed = follow_hydrated(&run->follow, run->plan, run->lease, &run->outcome, error);
     note_end(run);
+    if (run->outcome == OUTCOME_COMMAND_FAILED)
+        run->verdict->stage = "setup";
     if (run->follow.left_running)
         run->outcome = OUTCOME_LEFT_RUNNING;
     return followed;

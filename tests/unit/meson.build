@@ -1,4 +1,5 @@
 unit_tests = [
+  'actions',
   'config',
   'dotenv',
   'junit',
