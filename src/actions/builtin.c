@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 #define CACHE_INPUTS                                                                               \
-    "path key restore-keys upload-chunk-size enablecrossosarchive lookup-only save-always"
+    "path restore-keys upload-chunk-size enablecrossosarchive lookup-only save-always"
 
 const char *
 use_input(const Use *use, const char *name)
@@ -47,7 +47,7 @@ static const Builtin builtins[] = {
       check_out },
     { "actions/cache", "key", CACHE_INPUTS, miss_cache },
     { "actions/cache/restore", "key", CACHE_INPUTS, miss_cache },
-    { "actions/cache/save", NULL, CACHE_INPUTS },
+    { "actions/cache/save", "key", CACHE_INPUTS },
     { "actions/setup-node", "node-version node-version-file check-latest",
       "cache cache-dependency-path package-manager-cache token", tools_set_up_node },
     { "pnpm/action-setup", "version package_json_file run_install",
@@ -81,8 +81,7 @@ builtin_run(const Builtin *builtin, Use *use, GError **error)
     for (void *at = json_object_iter(use->with); at; at = json_object_iter_next(use->with, at)) {
         const char *name = json_object_iter_key(at), *value = use_input(use, name);
 
-        if (*value && !g_str_equal(value, "false") && !words_contain(builtin->inputs, name) &&
-            !words_contain(builtin->idle_inputs, name))
+        if (*value && !g_str_equal(value, "false") && !words_contain(builtin->inputs, name))
             return fail(error, ERROR_USAGE, "the input `%s` of %s is not supported", name,
                         builtin->name);
     }

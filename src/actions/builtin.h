@@ -7,7 +7,7 @@
 typedef struct {
     Session *session; /* NULL while the workflow is only being checked */
     gboolean arm;
-    json_t *with; /* strings; in a check, any may be EXPRESSION_UNKNOWN */
+    json_t *with; /* strings, less the idle ones; in a check, any may be EXPRESSION_UNKNOWN */
     json_t *outputs;
     json_t *env;        /* takes what it would put in GITHUB_ENV */
     const char *finish; /* it may name a function of tools.sh, to run last as a `run:` would */

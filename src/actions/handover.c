@@ -5,10 +5,11 @@
 #include "base/process.h"
 
 char *
-handover_begin(Session *session, GError **error)
+handover_begin(Session *session, gboolean afresh, GError **error)
 {
-    char *machine = session_ask(session, "prepare the box for the job", job_sh,
-                                ARGV("begin", session->id, session->tools), error);
+    char *machine =
+        session_ask(session, "prepare the box for the job", job_sh,
+                    ARGV(afresh ? "begin" : "machine", session->id, session->tools), error);
 
     return machine ? g_strstrip(machine) : NULL;
 }
@@ -143,14 +144,14 @@ save(Session *session, json_t *env, GError **error)
 /* A whole PATH goes before the box's own, so that what a later login adds to that is still found.
  */
 static void
-take_path(Session *session, json_t *env, gboolean has_entries)
+take_path(Session *session, json_t *env, gboolean entries_first)
 {
     const char *whole = value_get_text(env, "PATH");
-    g_autofree char *entries = whole ? g_steal_pointer(&session->path) : NULL;
+    g_autofree char *entries = entries_first ? g_steal_pointer(&session->path) : NULL;
 
     if (whole && *whole)
         session_prepend_path(session, whole);
-    if (entries && !has_entries)
+    if (entries)
         session_prepend_path(session, entries);
     json_object_del(env, "PATH");
 }
@@ -163,10 +164,10 @@ handover_finish(Session *session, const Handover *handover, GError **error)
 
     if (!read_marker(session, handover, marker, error))
         return NULL;
-    take_path(session, env, FALSE);
+    take_path(session, env, TRUE);
     const char *file = value_get_text(marker, "ENV_FILE");
     if (file && *file && !read_env_file(session, file, env, error))
         return NULL;
-    take_path(session, env, TRUE);
+    take_path(session, env, FALSE);
     return save(session, env, error) ? g_strdup(value_get_text(marker, "RUN_ID") ?: "") : NULL;
 }

@@ -3,8 +3,8 @@
 
 #include "actions/session.h"
 
-/* Clears the last marker away. Gives the box's machine, as `uname -m` does. */
-char *handover_begin(Session *session, GError **error);
+/* Gives the box's machine, as `uname -m` does. With @afresh, clears the last marker away. */
+char *handover_begin(Session *session, gboolean afresh, GError **error);
 
 typedef struct {
     gboolean needs_marker;

@@ -10,6 +10,7 @@ typedef struct {
     gint64 wait_ms; /* 0: 20 minutes */
     gint64 keep_alive_minutes;
     gboolean reclaim;
+    gboolean full_resync;
     gboolean timing_json;
 } HydrateOptions;
 

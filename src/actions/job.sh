@@ -3,11 +3,14 @@
 _own=$CRABBOX_SCRATCH
 unset CRABBOX_SCRATCH
 
-# begin ID TOOLS: clears the last hand-over away, and tells the machine.
+# machine ID: notes where the marker goes, for `crabbox stop` too, and tells the machine.
+machine() {
+    printf %s "${HOME:?}/.crabbox/actions/$1" >"$_own/stem" && uname -m
+}
+
+# begin ID TOOLS: the same, and clears the last hand-over away.
 begin() {
-    stem=${HOME:?}/.crabbox/actions/$1
-    rm -f "$stem".* && rm -rf "$_own/temp" && mkdir -p "$_own/temp" "$2" &&
-        printf %s "$stem" >"$_own/stem" && uname -m
+    machine "$1" && rm -f "$(cat "$_own/stem")".* && rm -rf "$_own/temp" && mkdir -p "$_own/temp" "$2"
 }
 
 start() {

@@ -98,7 +98,7 @@ start_runner(Session *session, const char *repository, const RunnerOptions *opti
     const Box *box = &session->lease->box;
     g_autofree char *token = github_registration_token(repository, error);
     g_autofree char *machine = token && call(session, "end the last runner", "retire", error)
-                                   ? handover_begin(session, error)
+                                   ? handover_begin(session, !session->was_hydrated, error)
                                    : NULL;
     g_autofree char *release = machine ? provide_release(session, machine, error) : NULL;
 
@@ -137,9 +137,7 @@ gboolean
 runner_register(const Config *config, const RunnerOptions *options, Lease *lease, GError **error)
 {
     g_autofree char *repository = github_repository(config, error);
-    SessionOptions opening = { .afresh = TRUE,
-                               .reclaim = options->reclaim,
-                               .forwarded = ARGV(NULL) };
+    SessionOptions opening = { .reclaim = options->reclaim, .forwarded = ARGV(NULL) };
     g_autoptr(Session) session = repository ? session_open(config, lease, &opening, error) : NULL;
 
     return session && start_runner(session, repository, options, error);

@@ -58,12 +58,16 @@ adopt() {
     "$(cd "$runner" && pwd -P)"/?*) ;;
     *) echo "$1 is not the runner's GITHUB_WORKSPACE" >&2 && exit 1 ;;
     esac
-    # shellcheck disable=SC2016
-    if [ -e .git ]; then
+    if ! command -v git >/dev/null; then
+        echo "the box needs git, to tell what the job made from what it checked out" >&2
+        exit 1
+    elif [ -e .git ]; then
         git ls-files -z --others --directory
     else
         find . -mindepth 1 -maxdepth 1 -print0
-    fi | xargs -0 sh -ec '
+    fi >"$own/made" || exit
+    # shellcheck disable=SC2016
+    xargs -0 sh -ec '
         for path; do
             path=./${path%/}
             if [ -d "$path" ] && ! [ -L "$path" ] && [ -d "$0/$path" ]; then
@@ -72,7 +76,7 @@ adopt() {
                 mkdir -p "$0/${path%/*}"
                 mv -f "$path" "$0/${path%/*}/"
             fi
-        done' "$workspace" || exit
+        done' "$workspace" <"$own/made" || exit
     mv "$PWD" "$PWD.checkout" && ln -s "$workspace" "$PWD"
 }
 

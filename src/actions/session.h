@@ -6,7 +6,7 @@
 #include "lease/lease.h"
 
 typedef struct {
-    gboolean sync;
+    gboolean sync, wipe;
     gboolean afresh; /* forgets the last hydration */
     gboolean reclaim;
     gint64 limit_ms;              /* for all that runs in it; 0 for the default */

@@ -52,7 +52,7 @@ scope_of(const Frame *frame)
     return (Scope){ frame->contexts, frame->failed, hash_files, frame->pass->session };
 }
 
-/* Makes the `env` context what the next step starts with, and returns it. */
+/* Brings the `env` and `job` contexts up to date for the next step, and returns the first. */
 static json_t *
 enter_env(const Frame *frame)
 {
@@ -60,6 +60,8 @@ enter_env(const Frame *frame)
 
     json_object_update(env, frame->pass->exported);
     json_object_update(env, frame->inner_env);
+    value_set_text(json_object_get(frame->contexts, "job"), "status",
+                   frame->failed ? "failure" : "success");
     json_object_set_new(frame->contexts, "env",
                         frame->pass->session ? json_incref(env) : json_string(EXPRESSION_UNKNOWN));
     return env;
@@ -80,9 +82,10 @@ set_expanded(Scope *scope, json_t *values, const char *name, const char *text, G
     return value != NULL;
 }
 
-/* The map under @key of @owner, with its expressions filled in. */
+/* The map under @key of @owner, with its expressions filled in. The words of @idle are left out
+ * unread. */
 static json_t *
-expand_map(Scope *scope, const Yaml *owner, const char *key, GError **error)
+expand_map(Scope *scope, const Yaml *owner, const char *key, const char *idle, GError **error)
 {
     const Yaml *map = yaml_get(owner, key);
     g_autoptr(json_t) values = json_object();
@@ -91,6 +94,10 @@ expand_map(Scope *scope, const Yaml *owner, const char *key, GError **error)
 
     for (guint i = 0; fine && map && i < map->count; i++) {
         const char *name = map->keys[i]->text;
+        g_autofree char *lower = g_ascii_strdown(name, -1);
+
+        if (words_contain(idle, lower))
+            continue;
         fine = map->items[i]->kind > YAML_SCALAR || strchr(name, '=')
                    ? fail(error, ERROR_USAGE,
                           "`%s` under `%s` must be a plain name with a plain value", name, key)
@@ -101,15 +108,16 @@ expand_map(Scope *scope, const Yaml *owner, const char *key, GError **error)
 
 /* The names of inputs have no letter case. */
 static json_t *
-expand_with(Step *step, gboolean strip, GError **error)
+expand_with(Step *step, const Builtin *builtin, GError **error)
 {
-    g_autoptr(json_t) given = expand_map(&step->scope, step->node, "with", error);
+    g_autoptr(json_t) given =
+        expand_map(&step->scope, step->node, "with", builtin ? builtin->idle_inputs : NULL, error);
     json_t *with = given ? json_object() : NULL;
 
     for (void *at = json_object_iter(given); at; at = json_object_iter_next(given, at)) {
         g_autofree char *name = g_ascii_strdown(json_object_iter_key(at), -1);
         g_autofree char *value = value_as_text(json_object_iter_value(at));
-        value_set_text(with, name, strip ? g_strstrip(value) : value);
+        value_set_text(with, name, builtin ? g_strstrip(value) : value);
     }
     return with;
 }
@@ -123,7 +131,7 @@ use_builtin(Step *step, const char *uses, GError **error)
     if (!builtin)
         return fail(error, ERROR_USAGE, "the action %s is not supported", uses);
 
-    g_autoptr(json_t) with = expand_with(step, TRUE, error);
+    g_autoptr(json_t) with = expand_with(step, builtin, error);
     Use use = { pass->session, pass->arm, with, step->outputs, pass->exported };
     return with && builtin_run(builtin, &use, error) &&
            (!use.finish || !pass->session || step_run_function(step, use.finish, error));
@@ -168,7 +176,7 @@ use_composite(Step *step, const char *uses, json_t *own_env, GError **error)
     Frame inner = *step->frame;
     const Yaml *action = workflow_action(inner.pass->workflow, uses, &inner.file, error);
     const Yaml *runs = yaml_get(action, "runs");
-    g_autoptr(json_t) inputs = action ? expand_with(step, FALSE, error) : NULL;
+    g_autoptr(json_t) inputs = action ? expand_with(step, NULL, error) : NULL;
 
     if (!inputs)
         return FALSE;
@@ -266,7 +274,7 @@ read_limits(Step *step, gboolean *tolerated, GError **error)
 static gboolean
 take_step(Step *step, const char *title, GError **error)
 {
-    g_autoptr(json_t) own_env = expand_map(&step->scope, step->node, "env", error);
+    g_autoptr(json_t) own_env = expand_map(&step->scope, step->node, "env", NULL, error);
     g_autoptr(GError) failure = NULL;
     gboolean holds = FALSE, tolerated = FALSE;
 
@@ -322,7 +330,6 @@ run_steps(Frame *frame, const Yaml *steps, GError **error)
         gboolean goes_on =
             error_is(failure, ERROR_REMOTE) || (first && error_is(failure, ERROR_USAGE));
         frame->failed = TRUE;
-        value_set_text(json_object_get(frame->contexts, "job"), "status", "failure");
         if (first)
             note("hydrate: %s", failure->message);
         else
@@ -350,8 +357,8 @@ enter_job(Frame *frame, GError **error)
     json_object_set_new(frame->contexts, "steps", no_steps_yet(frame->pass));
     json_object_set(frame->contexts, "env", frame->outer_env);
     for (gsize i = 0; i < G_N_ELEMENTS(owners); i++) {
-        if (json_object_update_new(frame->outer_env, expand_map(&scope, owners[i], "env", error)) <
-            0) {
+        if (json_object_update_new(frame->outer_env,
+                                   expand_map(&scope, owners[i], "env", NULL, error)) < 0) {
             g_prefix_error(error, "%s:%d: ", frame->file, yaml_get(owners[i], "env")->line);
             return FALSE;
         }
@@ -392,7 +399,7 @@ char *
 steps_run(Session *session, Workflow *workflow, GError **error)
 {
     const Yaml *declared = workflow_declared_inputs(workflow->document);
-    g_autofree char *machine = handover_begin(session, error);
+    g_autofree char *machine = handover_begin(session, TRUE, error);
     g_autoptr(json_t) contexts =
         machine ? contexts_new(session->config, workflow, session, machine, error) : NULL;
     g_autoptr(json_t) exported = json_object();

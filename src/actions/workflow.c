@@ -1,5 +1,6 @@
 #include "actions/workflow.h"
 
+#include "actions/origin.h"
 #include "actions/value.h"
 #include "base/error.h"
 #include "base/note.h"
@@ -85,6 +86,10 @@ workflow_load(const Config *config, GError **error)
     if (!workflow->path || !(workflow->document = load(workflow, workflow->path, error)) ||
         !choose_job(workflow, config_string(config, "actions.job"), error))
         return NULL;
+
+    g_autofree char *ref = origin_ref(config);
+    g_autofree char *fields = g_strjoinv("\n", (char **)config_list(config, "actions.fields"));
+    workflow->foreign = g_strjoin("\n", ref, fields, NULL);
     return g_steal_pointer(&workflow);
 }
 
@@ -93,6 +98,7 @@ workflow_free(Workflow *workflow)
 {
     g_hash_table_unref(workflow->actions);
     g_clear_pointer(&workflow->document, yaml_unref);
+    g_free(workflow->foreign);
     g_free(workflow->root);
     g_free(workflow->path);
     g_free(workflow);
@@ -137,6 +143,8 @@ action_says(G_GNUC_UNUSED gpointer path, gpointer action, gpointer text)
 gboolean
 workflow_says(const Workflow *workflow, const char *text)
 {
+    if (strstr(workflow->foreign, text))
+        return FALSE;
     return node_says(workflow->document, text) ||
            g_hash_table_find(workflow->actions, action_says, (gpointer)text);
 }

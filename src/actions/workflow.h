@@ -11,6 +11,7 @@ typedef struct {
     Yaml *document;
     const char *job_id;
     const Yaml *job;
+    char *foreign;       /* the ref and the inputs, which are not its author's text */
     GHashTable *actions; /* the files of composite actions that were asked for, by path */
 } Workflow;
 
@@ -28,7 +29,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workflow, workflow_free)
 const Yaml *workflow_action(Workflow *workflow, const char *directory, const char **path,
                             GError **error);
 
-/* Whether @text is written in the workflow, or in one of those actions. */
+/* Whether @text is written in the workflow, or in one of those actions, and is no part of
+ * the ref or of an input. */
 gboolean workflow_says(const Workflow *workflow, const char *text);
 
 /* The inputs of `workflow_dispatch`; NULL if it lists none. */

@@ -74,6 +74,7 @@ plan_hydration(JobPlan *plan, const JobRequest *request, GError **error)
     plan->hydration = hydrate_options_of_job(plan->job);
     plan->hydration.github_runner |= request->github_runner;
     plan->hydration.reclaim = plan->run.lease.reclaim;
+    plan->hydration.full_resync = plan->run.full_resync;
     plan->run.no_hydrate = TRUE;
     if (request->github_runner && !plan->hydrates)
         return fail(error, ERROR_USAGE,
@@ -145,6 +146,7 @@ job_plan_run(const JobPlan *plan, GError **error)
 {
     RunOptions run = plan->run;
 
+    run.full_resync &= !plan->hydrates; /* the hydration has done it */
     run.hooks = (RunHooks){ .prepare = prepare_box, .data = (gpointer)plan };
     return run_main(plan->config, &run, error);
 }

@@ -53,7 +53,7 @@ def test_a_run_hydrates_once_and_sees_the_hand_over(box, repo, sandbox, mark):
     assert mark.count() == 1
 
     box.crabbox("stop", box.id)
-    assert not (home_of(box) / ".crabbox").exists()
+    assert not (home_of(box) / (".crabbox/actions" if box.host else ".crabbox")).exists()
 
 
 def test_what_hydrates_and_what_does_not(local_box, repo, sandbox, mark):
@@ -79,6 +79,8 @@ def test_what_hydrates_and_what_does_not(local_box, repo, sandbox, mark):
                       " actions: {workflow: crabbox.yml}}}\n")
     assert local_box.crabbox("job", "run", "check").stdout.endswith("\ntrue\n")
     assert mark.count() == 4
+    again = local_box.crabbox("job", "run", "--id", local_box.id, "--full-resync", "check")
+    assert again.stdout.endswith("\ntrue\n")
 
 
 def test_runs_at_once_hydrate_once(box, repo, gate, mark):
@@ -149,6 +151,7 @@ def test_composite_actions_and_expressions(box, repo):
               run: echo "said=${PWD##*/}-$PASSED" >>"$GITHUB_OUTPUT"
     """)
     repo.write(WORKFLOW, workflow("""
+        - {uses: actions/checkout@v4, with: {ref: "${{ needs.never.read }}"}}
         - uses: actions/cache@0057852bfaa89a56745cba8c7296529d2fc39830
           id: cache
           with: {path: deps, key: "${{ runner.os }}-${{ hashFiles('**/*.lock') }}"}
@@ -181,6 +184,8 @@ def test_a_branch_and_an_input_stay_text(box, repo):
     hydrate(box, "-f", f"flavour={flavour}")
     assert box.sh("test ! -e ran && cat seen").stdout == (
         f"{branch}|refs/heads/{branch}|{flavour}|{branch[5:]}")
+    hydrate(box, "-f", "flavour='")  # which the workflow has too
+    assert "|'|" in box.run("cat", "seen").stdout
 
 
 def test_what_is_not_supported_is_refused_before_a_step_runs(local_box, repo, mark):

@@ -45,8 +45,8 @@ stem=$HOME/.crabbox/actions/$crabbox_id
     git init -q && echo pushed | tee README >removed-since && git add .
     mkdir node_modules && echo "$flavour" >node_modules/installed
     echo "export GITHUB_WORKSPACE='$PWD' SEEN='$ACTIONS_RUNNER_INPUT_TOKEN'" >"$stem.env.sh"
-    printf '%s\\n' "WORKSPACE=$PWD" RUN_ID=77 "JOB=$crabbox_job" "ENV_FILE=$stem.env.sh" >"$stem.new"
-    mv "$stem.new" "$stem.env"
+    printf '%s\\n' "WORKSPACE=$PWD" RUN_ID=77 "JOB=$crabbox_job" "ENV_FILE=$stem.env.sh" >../new
+    mv ../new "$stem.env"
 )
 until [ -f "$stem.stop" ]; do sleep 0.02; done
 touch SCRATCH/finished
@@ -86,7 +86,8 @@ def test_a_runner_hydrates_the_workspace(box, repo, sandbox, gh):
     result = hydrate(box)
     label = "crabbox-" + box.id.replace("_", "-")
     assert re.search(rf"^actions hydrated id={box.id} .* run_id=77$", result.stdout, re.M)
-    assert gh()[0] == ["api", f"repos/owner/project/contents/{WORKFLOW}?ref=main", "--jq", ".content"]
+    assert gh()[0] == ["api", f"repos/owner/project/contents/{WORKFLOW}?ref=main",
+                       "--jq", ".content"]
     assert gh()[-1] == [
         "workflow", "run", WORKFLOW, "--repo", "owner/project", "--ref", "main",
         "-f", f"crabbox_id={box.id}", "-f", f"crabbox_runner_label={label}",

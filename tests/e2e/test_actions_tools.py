@@ -53,7 +53,8 @@ def mirror(sandbox):
     mirror.put("registry.npmjs.org/pnpm", {"versions": {"90.3.0": package, "91.0.0": {}}})
 
     python = f"cpython-3.90.4+20260101-{MACHINE}-unknown-linux-gnu-install_only.tar.gz"
-    program = says("Python 3.90.4") + '[ "$1" != -m ] || { mkdir "$3/bin"; cp "$0" "$3/bin/python"; }'
+    program = says("Python 3.90.4")
+    program += '[ "$1" != -m ] || { mkdir "$3/bin"; cp "$0" "$3/bin/python"; }'
     mirror.put(f"{PYTHONS}/latest/download/SHA256SUMS", publish(
         mirror, f"{PYTHONS}/download/20260101/{python}", {"python/bin/python3": program}))
 

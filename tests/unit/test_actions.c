@@ -203,7 +203,7 @@ test_text_stays_text(void)
     g_autoptr(GHashTable) actions = g_hash_table_new(NULL, NULL);
     g_autoptr(json_t) contexts = json_pack("{ss}", "v", value);
     g_autofree char *expected = g_strconcat(value, "\n", NULL);
-    Workflow workflow = { .document = document, .actions = actions };
+    Workflow workflow = { .document = document, .foreign = "", .actions = actions };
     Scope own = { contexts };
 
     for (gsize i = 0; i < G_N_ELEMENTS(scripts); i++) {
