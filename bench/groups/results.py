@@ -1,15 +1,17 @@
 """What a run brings home."""
 
+import sys
 from functools import partial
 from typing import Iterator
 
 from .. import content
 from ..lab import Lab, Trial, warmed
 from ..laptop import Word, require, shell_line
-from ..table import MB, Row, faster, size, under
+from ..table import MB, Row, faster, size
 from ..trees import same_file
 
 CASE = '<testcase classname="suite" name="case" time="0.001"/>\n'
+PARSE = "import pyexpat, sys; pyexpat.ParserCreate().ParseFile(sys.stdin.buffer)"
 
 
 def collect(lab: Lab) -> Iterator[Row]:
@@ -34,10 +36,12 @@ def collect(lab: Lab) -> Iterator[Row]:
     source, cases = host.sshd.home / "source", lab.scaled(1_000_000)
     source.write_text(f"<testsuite>{CASE * cases}</testsuite>")
     host.sshd.give(source)
-    (seconds,) = lab.race(3, partial(run, f"cp {source} junit.xml", "--junit", "junit.xml",
-                                     "--report", verdict))
+    parse = shell_line(*host.ssh, "cat", source) + " | " + shell_line(sys.executable, "-c", PARSE)
+    ours, theirs = lab.race(
+        3, partial(run, f"cp {source} junit.xml", "--junit", "junit.xml", "--report", verdict),
+        lambda: lab.laptop.run("sh", "-c", parse).seconds)
     require(f'"tests":{cases},' in verdict.read_text(), "the report was not read")
-    yield under(f"A report of {cases:,} tests", seconds, 2)
+    yield faster(f"A report of {cases:,} tests", ours, "ssh and bare Expat", theirs, None)
 
     length = lab.scaled(200 * MB)
     content.write_noise(source, length)

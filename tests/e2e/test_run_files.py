@@ -2,9 +2,12 @@
 
 import os
 import re
+import signal
 import tarfile
 
 import pytest
+
+from harness import wait_for
 
 
 def archive(result, kind="artifact-glob"):
@@ -132,3 +135,11 @@ def test_refused_before_any_box(crabbox, repo, sandbox, flags, word):
     (repo / "here").symlink_to(".")
     assert crabbox("run", *flags.split(), "--", "true", code=2).says(word)
     assert not list(sandbox.state.rglob("cbx_*")) and not (repo / "x").exists()
+
+
+def test_ctrl_c_during_a_download_leaves_nothing_behind(ssh_box, repo):
+    running = ssh_box.start("truncate -s 15G big", flags=["--download", "big=big"])
+    wait_for(lambda: list(repo.path.glob(".crabbox-output-*")), "the download")
+    running.signal(signal.SIGINT)
+    running.wait(130)
+    assert repo.git("status", "--porcelain") == ""

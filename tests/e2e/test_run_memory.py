@@ -39,6 +39,8 @@ def cramped_host(host, sandbox):
 
 def test_a_kill_for_memory_is_reported_with_the_limit(crabbox, cramped_host):
     box = Box(crabbox, cramped_host)
-    result = box.run("dd", "if=/dev/zero", "of=/dev/null", f"bs={2 * LIMIT}", "count=1", code=137)
+    result = box.run("dd", "if=/dev/zero", "of=/dev/null", f"bs={2 * LIMIT}", "count=1", code=137,
+                     flags=["--report", "/dev/stdout"])
+    assert result.json()["failure"] == "memory"
     assert result.says("memory") and result.says("256.0 MiB")
     assert not box.sh("kill -KILL $$", code=137).says("memory")
