@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from harness import rounds
+
 PASSING = '<testsuite name="s"><testcase name="fine"/></testsuite>'
 
 
@@ -22,6 +24,8 @@ def results(box, *flags):
 def test_what_pytest_writes(box, repo):
     repo.write("test_it.py", """
 import pytest
+
+from harness import rounds
 @pytest.fixture
 def broken(): raise OSError("no database")
 def test_fine(): pass
@@ -71,7 +75,7 @@ describe("plans", () => { it("later", { todo: true }, () => { throw new Error("n
 
 def test_a_report_of_an_earlier_run_does_not_count(box):
     flags = ["--junit", "junit.xml", "--require-artifact", "junit.xml"]
-    for second in ["true"] * 10 + ["chmod 600 junit.xml"]:
+    for second in ["true"] * rounds(20, 2) + ["chmod 600 junit.xml"]:
         assert box.sh(f"echo '{PASSING}' >junit.xml", flags=flags[:2]).says("tests=1")
         result = box.sh(second, flags=flags, code=7)
         assert not result.says("tests=") and result.stderr.count("stale") == 2
