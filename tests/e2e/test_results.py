@@ -65,8 +65,8 @@ describe("outer", () => {
 });
 describe("plans", () => { it("later", { todo: true }, () => { throw new Error("no"); }); });
 """)
-    local_box.run("node", "--test", "--test-reporter=junit", "--test-reporter-destination=junit.xml",
-                  flags=["--results-auto"], code=1)
+    local_box.run("node", "--test", "--test-reporter=junit",
+                  "--test-reporter-destination=junit.xml", flags=["--results-auto"], code=1)
     summary = results(local_box, "--json").json()
     assert (summary["tests"], summary["failures"], summary["skipped"]) == (6, 2, 2)
     assert [(test["suite"], test["name"], test["message"]) for test in summary["failed"]] == [

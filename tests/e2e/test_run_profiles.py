@@ -53,7 +53,8 @@ def test_the_helper_keeps_the_variables_on_the_box(box, repo):
 
 
 def test_the_preflight(box):
-    result = box.run("echo", "ran", flags=["--preflight", "--preflight-tools", "bun,git,raw_socket"])
+    result = box.run("echo", "ran",
+                     flags=["--preflight", "--preflight-tools", "bun,git,raw_socket"])
     head, git, bun, raw = result.stderr.splitlines()
     assert head == f"remote preflight workspace=raw workdir={box.sync()} hydrate_supported=true"
     assert git.startswith("remote preflight git=git version ")

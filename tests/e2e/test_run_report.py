@@ -109,7 +109,8 @@ def test_the_lease_is_written_before_the_command_ends(crabbox, path, gate):
     gate.set()
     running.wait()
     assert lease == {"provider": "local", "leaseId": crabbox.lease_ids()[0], "slug": lease["slug"],
-                     "reused": False, "kept": True, "cleanupCommand": f"crabbox stop {lease['slug']}",
+                     "reused": False, "kept": True,
+                     "cleanupCommand": f"crabbox stop {lease['slug']}",
                      "runId": crabbox("history", "--json").json()[0]["id"]}
     crabbox("run", "--id", lease["slug"], "--lease-output", path, "true")
     assert read(path)["reused"]
