@@ -131,7 +131,7 @@ serve_caller(gpointer data)
     g_autoptr(Channel) channel = link_client_open(caller->tunnel->link, request, NULL);
     if (channel && splice_socket(channel, caller->socket, &error))
         g_atomic_int_set(&caller->port->refusal_said, FALSE);
-    else if (error_is(error, ERROR_REMOTE) &&
+    else if (error && error->code == ERROR_REMOTE &&
              g_atomic_int_compare_and_exchange(&caller->port->refusal_said, FALSE, TRUE))
         note("%s", error->message);
     fd_close(&caller->socket);
