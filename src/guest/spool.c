@@ -110,14 +110,14 @@ static gboolean
 spill_one(Spool *spool)
 {
     Block *block = g_queue_peek_nth(&spool->blocks, spool->blocks.length - spool->in_memory);
-    off_t slot = slot_of(block->place.number);
+    Place place = block->place;
+    off_t slot = slot_of(place.number);
 
     if (spool->fd < 0)
         spool->fd = open(spool->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    g_assert(block && block->bytes);
     spool->disk_failed = pwrite(spool->fd, block->bytes->data, block->bytes->len,
                                 slot + (off_t)sizeof(Place)) != block->bytes->len ||
-                         pwrite(spool->fd, &block->place, sizeof(Place), slot) != sizeof(Place);
+                         pwrite(spool->fd, &place, sizeof(Place), slot) != sizeof(Place);
     if (spool->disk_failed)
         return FALSE;
     g_clear_pointer(&block->bytes, g_byte_array_unref);
