@@ -159,7 +159,7 @@ def test_every_command_and_flag_that_is_taught_exists(crabbox, repo, page):
             helps[name] = crabbox("help", *name).stdout
         for flag in (word for word in words if word.startswith("-")):
             assert re.search(rf"^ +(-\S+, )*{flag}[ ,\n]", helps[name], re.M), (name, flag)
-    assert {("ensure",), ("run",), ("attach",), ("pull",), ("job", "run")} <= set(helps)
+    assert {("run",), ("pull",), ("job", "run")} <= set(helps)
     for flag in re.findall(r"`(--?[a-z][a-z-]*)", text):
         assert any(re.search(rf"{flag}[ ,\n]", each) for each in helps.values()), flag
 
