@@ -148,18 +148,21 @@ report_slowness(Call *call)
         channel_notify(call->client, FALSE, "%s", said);
 }
 
+/* A connection that was cut, rather than refused, is ERROR_LOST: it is worth another try. */
 static gboolean
 fail_with_said(Call *call, GError **error)
 {
     off_t end;
     int status = process_end(call->pid, HANGUP_GRACE_MS);
     g_autofree char *said = read_said(call, 0, &end);
+    gboolean cut = !strstr(said, "denied") &&
+                   (strstr(said, "onnection closed") || strstr(said, "onnection reset") ||
+                    strstr(said, "closed by remote host") || strstr(said, "Broken pipe"));
 
     call->pid = -1;
     if (*said)
-        return fail(error, ERROR_NOT_READY, "cannot reach the box: %s", said);
-    return fail(error, ERROR_NOT_READY, "cannot reach the box: the connection ended (exit %d)",
-                status);
+        return fail(error, cut ? ERROR_LOST : ERROR_NOT_READY, "cannot reach the box: %s", said);
+    return fail(error, ERROR_LOST, "cannot reach the box: the connection ended (exit %d)", status);
 }
 
 static void

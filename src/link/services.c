@@ -7,6 +7,11 @@
 #include "link/worktree.h"
 #include "tree/offer.h"
 
+enum {
+    DIAL_TRIES = 3,
+    REDIAL_PAUSE_MS = 100,
+};
+
 static gboolean
 serve_hello(Channel *channel, const Fields *request, Client *client, GError **error)
 {
@@ -24,6 +29,22 @@ serve_hello(Channel *channel, const Fields *request, Client *client, GError **er
     return channel_send(channel, MESSAGE_REPLY, reply, error);
 }
 
+static Connection *
+dial_patiently(const Fields *request, const Client *client, Channel *channel, GError **error)
+{
+    for (int tries = 1;; tries++) {
+        Connection *box = dial(request, (const char *const *)client->environment, channel, error);
+        if (box || !error_is(*error, ERROR_LOST))
+            return box;
+        if (tries == DIAL_TRIES) {
+            (*error)->code = ERROR_NOT_READY;
+            return NULL;
+        }
+        g_clear_error(error);
+        g_usleep(REDIAL_PAUSE_MS * G_TIME_SPAN_MILLISECOND);
+    }
+}
+
 static gboolean
 serve_connect(Channel *channel, const Fields *request, Client *client, GError **error)
 {
@@ -31,7 +52,7 @@ serve_connect(Channel *channel, const Fields *request, Client *client, GError **
     g_autoptr(Connection) box = link_box();
 
     if (!box) {
-        if (!(box = dial(request, (const char *const *)client->environment, channel, error)))
+        if (!(box = dial_patiently(request, client, channel, error)))
             return FALSE;
         g_mutex_lock(&this_link.lock);
         g_clear_pointer(&this_link.box, connection_unref);
