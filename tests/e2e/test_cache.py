@@ -63,6 +63,7 @@ def test_warm_does_not_sync(local_box, crabbox, repo):
 def test_volumes(crabbox, repo):
     assert crabbox("cache", "volumes").stdout == "no cache volumes configured\n"
     assert crabbox("cache", "volumes", "--json").json() == []
-    repo.write(".crabbox.yaml", "cache: {volumes: [{name: a, key: k, path: /p}, {key: b, path: /q}]}")
+    repo.write(".crabbox.yaml",
+               "cache: {volumes: [{name: a, key: k, path: /p}, {key: b, path: /q}]}")
     assert crabbox("cache", "volumes").stdout == "a k /p\nb b /q\n"
     assert crabbox("cache", "volumes", "--json").json()[0]["path"] == "/p"
