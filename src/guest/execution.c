@@ -348,7 +348,7 @@ run_steps(Execution *execution)
     return status ?: check_still_exact(execution);
 }
 
-/* A check without a `why` only prints. */
+/* A check without a `why` only prints. Each gets an argument in a hydrated workspace. */
 static int
 run_checks(Execution *execution)
 {
@@ -361,6 +361,7 @@ run_checks(Execution *execution)
         const char *why = fields_get(checks->pdata[i], "why");
 
         fields_add(command, "shell", fields_get(checks->pdata[i], "shell"));
+        fields_add(command, "arg", hydration_is_done(execution->workspace) ? "hydrated" : NULL);
         status = run_process(execution, command);
         if (status != 0 && !fields_get(execution->result, "cause"))
             status = why ? explain(execution, "setup", ERROR_REMOTE, why) : 0;

@@ -64,6 +64,14 @@ hydration_apply(const Workspace *workspace, Fields *command)
         put_raw(command, saved, size);
 }
 
+gboolean
+hydration_is_done(const Workspace *workspace)
+{
+    g_autofree char *path = path_join(workspace->meta, SAVED);
+
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
 void
 hydration_forget(const Workspace *workspace)
 {

@@ -8,6 +8,7 @@
 gboolean hydration_check(const Call *call, GError **error);
 /* Adds the variables and the PATH entries, if there are any, to a command for launch(). */
 void hydration_apply(const Workspace *workspace, Fields *command);
+gboolean hydration_is_done(const Workspace *workspace);
 void hydration_forget(const Workspace *workspace);
 
 /* For a box that stops. The first asks jobs that wait on a GitHub runner to finish; the second

@@ -44,7 +44,7 @@ static const Tool tools[] = {
     "  printf 'remote preflight %s=%s\\n' \"$1\" \"${said:-missing}\"\n"                           \
     "}\n"                                                                                          \
     "printf 'remote preflight workspace=%s workdir=%s hydrate_supported=true\\n' "                 \
-    "\"$(if [ -n \"${GITHUB_WORKSPACE-}\" ]; then echo actions-hydrated; else echo raw; fi)\" "    \
+    "\"$(if [ -n \"${1-}\" ]; then echo actions-hydrated; else echo raw; fi)\" "                   \
     "\"$PWD\"\n"
 
 #define DOCTOR                                                                                     \

@@ -110,3 +110,13 @@ def test_a_pull_request_that_cannot_be_had_makes_no_box(crabbox, repo, github):
     assert crabbox("run", "--keep", "--fresh-pr", "7", "--apply-local-patch", "true",
                    code=6).says("do not apply")
     assert crabbox.lease_ids() == []
+
+
+def test_the_preflight_knows_a_hydrated_workspace(local_box, repo):
+    repo.write_all({
+        ".github/workflows/w.yml":
+            "on: workflow_dispatch\njobs:\n  j:\n    runs-on: x\n    steps: [{run: 'true'}]\n",
+        ".crabbox.yaml": "actions: {workflow: .github/workflows/w.yml, job: j}\n"})
+    local_box.crabbox("trust")
+    result = local_box.run("true", flags=["--preflight-tools", "none"])
+    assert result.says("workspace=actions-hydrated")
