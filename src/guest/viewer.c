@@ -197,22 +197,6 @@ follow(Call *call, Run *run, gboolean owner, GError **error)
     return FALSE;
 }
 
-/* A run that ended with `again` never started its command, so it makes way for a new one. */
-static Run *
-claim(const Call *call, gboolean *fresh, GError **error)
-{
-    for (;; g_usleep(G_TIME_SPAN_MILLISECOND)) {
-        g_autoptr(Run) run = runs_claim(fields_get(call->request, "run"), fresh, error);
-        const Fields *result = run ? g_atomic_pointer_get(&run->result) : NULL;
-
-        if (!result || !fields_flag(result, "again") || !channel_is_open(call->channel))
-            return g_steal_pointer(&run);
-        g_mutex_lock(&run->lock);
-        run->delivered = TRUE;
-        g_mutex_unlock(&run->lock);
-    }
-}
-
 gboolean
 serve_run(Call *call, GError **error)
 {
@@ -223,7 +207,7 @@ serve_run(Call *call, GError **error)
     if (!hydration_check(call, error))
         return FALSE;
 
-    g_autoptr(Run) run = claim(call, &fresh, error);
+    g_autoptr(Run) run = runs_claim(fields_get(call->request, "run"), &fresh, error);
     if (!run)
         return FALSE;
     if (fresh) {

@@ -7,6 +7,8 @@ enum {
 gboolean
 dialogue_send(Channel *channel, const Fields *fields, GError **error)
 {
+    if (fields->len == 0)
+        return channel_send(channel, MESSAGE_GIT_LAST, NULL, error);
     for (guint sent = 0;;) {
         GByteArray piece = { fields->data + sent, MIN(fields->len - sent, MESSAGE_BULK) };
         sent += piece.len;
