@@ -21,7 +21,11 @@ def _parse_arguments() -> argparse.Namespace:
                         help="shrink the inputs, for a quick try; the targets are for 1")
     parser.add_argument("--binary", type=Path, default=trees.PROJECT / "build/crabbox",
                         metavar="PATH", help="the program to measure (default: build/crabbox)")
+    parser.add_argument("--directory", type=Path, default=Path("/var/tmp"), metavar="PATH",
+                        help="where boxes and copies go; open to all users (default: /var/tmp)")
     arguments = parser.parse_args()
+    if not arguments.directory.is_dir():
+        parser.error(f"{arguments.directory} is not a directory")
     if unknown := [name for name in arguments.groups if name not in GROUPS]:
         parser.error(f"there is no group {unknown[0]}; choose from {', '.join(GROUPS)}")
     if not 0.01 <= arguments.scale <= 1:
@@ -53,7 +57,8 @@ def main() -> int:
             print(f"{name:8} {group.__doc__}")
         return 0
 
-    options = Options(arguments.binary.resolve(), arguments.scale, arguments.repeats)
+    options = Options(arguments.binary.resolve(), arguments.scale, arguments.repeats,
+                      arguments.directory.resolve())
     rows: list[table.Row] = []
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)

@@ -20,6 +20,14 @@ from .trees import Tree
 ROUND_TRIP = 0.040
 SPARE_TRIPS = 0.25  # the relay's sleeps run over, and idle processors are slow to wake
 
+# Many at once, because on a disk mounted with `discard` each file waits for the device.
+REMOVE = """
+    for depth in 6 4; do
+        find "$1" -mindepth $depth -maxdepth $depth -print0 | xargs -0 -P 32 -n 16 rm -rf
+    done
+    rm -rf "$1"
+"""
+
 Trial = Callable[[], float]  # prepares, times one command, checks its work
 AnyCopier = TypeVar("AnyCopier", bound=Copier)
 
@@ -29,14 +37,14 @@ class Options:
     program: Path
     scale: float
     repeats: Optional[int]
+    directory: Path
 
 
 class Lab:
     def __init__(self, options: Options) -> None:
         self.options = options
-        # On a disk, as /tmp may not be; the box's user must reach it.
-        self.root = Path(tempfile.mkdtemp(prefix="cbx-bench-", dir="/var/tmp"))
-        self.root.chmod(0o755)
+        self.root = Path(tempfile.mkdtemp(prefix="cbx-bench-", dir=options.directory))
+        self.root.chmod(0o755)  # for the box's user
         self.laptop = Laptop(self.root)
         self._names = 0
         self._cleanup = ExitStack()
@@ -101,7 +109,8 @@ class Lab:
         os.chdir("/")
         while pids := processes.at_home_in(self.root):
             processes.kill(pids)
-        subprocess.run(["rm", "-rf", self.root], check=True)
+        # In a session of its own, so that it finishes after Ctrl-C too.
+        subprocess.Popen(["sh", "-c", REMOVE, "sh", self.root], start_new_session=True).wait()
 
 
 def warmed(copier: AnyCopier) -> AnyCopier:
