@@ -34,12 +34,13 @@ crabbox = executable('crabbox', 'src/cli/main.c',
 
 # The guest runs on boxes that have none of our libraries. Sanitizers cannot link statically.
 static_guest = get_option('b_sanitize') == 'none'
+guest_link_args = ['-static', '-Wl,--gc-sections'] + (get_option('debug') ? [] : ['-s'])
 guest_arch = {'x86_64': 'amd64', 'aarch64': 'arm64'}[host_machine.cpu_family()]
 executable('guest-linux-' + guest_arch, 'src/guest/main.c',
   include_directories: includes,
   link_with: [guest_lib, shared_lib],
   dependencies: static_guest ? static_deps : shared_deps,
-  link_args: static_guest ? ['-static', '-Wl,--gc-sections', '-s'] : [],
+  link_args: static_guest ? guest_link_args : [],
   install: true,
   install_dir: get_option('libexecdir') / 'crabbox',
 )

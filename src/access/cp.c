@@ -138,7 +138,6 @@ cp_run(const Config *config, Lease *lease, const CpOrder *order, GError **error)
 {
     g_autoptr(Fields) request = make_request(config, lease, order);
 
-    platform_prepare_daemon();
     for (int tries = 1;; tries++) {
         g_autoptr(Channel) channel = link_client_open(lease_link(lease), request, error);
         Transfer transfer = {

@@ -280,7 +280,7 @@ tunnel_main(const Config *config, const LeaseRequest *request, const char *const
     g_autoptr(Lease) lease = tunnel.lease = lease_use_as(config, request, error);
     if (!lease || !start(&tunnel, error))
         return;
-    platform_prepare_daemon();
+    platform_lift_descriptor_limit();
     interrupts_catch();
     for (guint i = 0; i < ports->len; i++)
         printf("http://127.0.0.1:%u\n", g_array_index(ports, Port, i).local);

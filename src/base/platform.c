@@ -57,7 +57,7 @@ platform_ctime(const struct stat *info)
 }
 
 void
-platform_prepare_daemon(void)
+platform_lift_descriptor_limit(void)
 {
     struct rlimit limit;
 
@@ -65,6 +65,11 @@ platform_prepare_daemon(void)
         limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, 10240));
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+void
+platform_tune_allocator(void)
+{
 #ifdef __GLIBC__
     mallopt(M_ARENA_MAX, 2);
     /* Frames come and go at a high rate; mapping each afresh would cost its page faults. */

@@ -18,8 +18,9 @@ void platform_spawn_close_from(posix_spawn_file_actions_t *actions, int first);
 gint64 platform_mtime(const struct stat *info);
 gint64 platform_ctime(const struct stat *info);
 
-/* For a long-lived process with threads: lifts the limit on descriptors, and keeps the allocator
- * from holding on to memory. */
-void platform_prepare_daemon(void);
+/* For a process that serves many clients at once. */
+void platform_lift_descriptor_limit(void);
+/* For many threads that pass large buffers to each other. */
+void platform_tune_allocator(void);
 /* Gives freed memory back to the system. */
 void platform_trim_memory(void);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/note.h"
+#include "base/platform.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "lease/db.h"
@@ -28,6 +29,7 @@ main(int argc, char **argv)
 
     (void)signal(SIGPIPE, SIG_IGN);
     open_standard_descriptors();
+    platform_tune_allocator();
 
     const char *const *args = (const char *const *)argv + MIN(argc, 1);
     if (askpass_wanted(args))

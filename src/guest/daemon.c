@@ -18,7 +18,7 @@
 
 enum {
     SILENCE_LIMIT_MS = 30 * 1000,
-    PIPE_SIZE = 1024 * 1024,
+    PIPE_SIZE = 256 * 1024,
 };
 
 static gboolean
@@ -117,7 +117,8 @@ run_daemon(int listener)
 {
     g_autofree char *pid = g_strdup_printf("%d\n", (int)getpid());
 
-    platform_prepare_daemon();
+    platform_lift_descriptor_limit();
+    platform_tune_allocator();
     fs_write_private("guest.pid", pid, strlen(pid), NULL);
     guest.workspaces = g_ptr_array_new();
     guest.active_at = g_get_monotonic_time();

@@ -187,7 +187,7 @@ link_server_main(const char *const *args, void (*between_clients)(void))
     server.retired = this_link.private = args[1] != NULL;
     /* Read now, because a new build may replace the file. */
     link_build();
-    platform_prepare_daemon();
+    platform_lift_descriptor_limit();
     wake_init(&server.wake);
     if (!this_link.private && !take_address())
         return 0;
