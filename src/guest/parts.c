@@ -9,8 +9,10 @@
 #include "tree/path.h"
 #include "tree/scan.h"
 
+#define SMALLEST_BASIS (LARGE_FILE / 2)
+
 enum {
-    /* The hashes of a file's chunks must fit one message; this covers about 9 GB. */
+    /* The hashes of a file's chunks must fit one message; this covers about 16 GB. */
     MAX_CHUNKS = 200 * 1000,
 };
 
@@ -86,7 +88,7 @@ open_basis(const Assembler *assembler, const char *path, Basis basis)
     if (basis == BASIS_PARTIAL)
         return open(partial, O_RDONLY | O_CLOEXEC);
     sample_open(&cursor, path, &sample, NULL);
-    if (sample.stamp.size < LARGE_FILE / 2)
+    if (sample.stamp.size < SMALLEST_BASIS)
         fd_close(&sample.fd);
     return sample.fd;
 }
@@ -106,7 +108,12 @@ keep_partial(const Assembler *assembler, const char *path)
 void
 assembler_offer(Assembler *assembler, const char *path, GByteArray *hashes)
 {
-    if (g_hash_table_contains(assembler->offers, path))
+    const Entry *entry = tree_find(assembler->placer->workspace->tracker->tree, path);
+    gboolean known_small =
+        entry && entry->current.kind != KIND_NONE && entry->stamp.size < SMALLEST_BASIS;
+
+    if ((known_small && !assembler->placer->resuming) ||
+        g_hash_table_contains(assembler->offers, path))
         return;
 
     g_autoptr(GArray) locations = g_array_new(FALSE, FALSE, sizeof(Location));
@@ -174,6 +181,7 @@ finish_file(Assembler *assembler, Version version, GHashTable *needed, GError **
         return fail_unwritable(assembler->placer, path, error);
     put_down(assembler);
     if (!right) {
+        assembler->placer->resuming = TRUE;
         path_set_add(needed, path);
         return TRUE;
     }

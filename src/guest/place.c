@@ -45,7 +45,13 @@ placer_init(Placer *placer, Workspace *workspace)
         .staging = path_join(workspace->meta, "staging"),
         .put_back = g_ptr_array_new_with_free_func(g_free),
         .leftovers = g_ptr_array_new_with_free_func(g_free),
+        .temporaries = g_random_int(),
     };
+    mkdir(placer->staging, 0700);
+    placer->staging_fd = open(placer->staging, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    g_autoptr(GPtrArray) staged = fs_list(placer->staging_fd, ".");
+    placer->resuming = staged && staged->len > 0;
     if (workspace->tracker->tree->entries->len == 0) {
         g_autoptr(GPtrArray) names = fs_list(workspace->tracker->root_fd, ".");
         placer->bare = names && names->len == 0;
@@ -55,23 +61,27 @@ placer_init(Placer *placer, Workspace *workspace)
 void
 placer_clear(Placer *placer)
 {
+    /* What is half written or only kept for reuse must not be what fills it. */
+    if (placer->disk_full) {
+        fs_remove_tree(AT_FDCWD, placer->staging, NULL);
+        reuse_empty();
+    }
+    fd_close(&placer->staging_fd);
     g_clear_pointer(&placer->staging, g_free);
     g_clear_pointer(&placer->put_back, g_ptr_array_unref);
     g_clear_pointer(&placer->leftovers, g_ptr_array_unref);
 }
 
 gboolean
-fail_unwritable(const Placer *placer, const char *path, GError **error)
+fail_unwritable(Placer *placer, const char *path, GError **error)
 {
-    int cause = errno;
+    int cause = errno == EBADF && placer->staging_fd < 0 ? ENOSPC : errno;
     g_autofree char *name = text_printable(path);
 
     if (cause != ENOSPC && cause != EDQUOT)
         return fail(error, ERROR_SYNC, "cannot write %s on the box: %s", name, strerror(cause));
     g_autofree char *full = diagnose_disk_text(placer->workspace->root);
-    /* What is half written or only kept for reuse must not be what fills it. */
-    fs_remove_tree(AT_FDCWD, placer->staging, NULL);
-    reuse_empty();
+    g_atomic_int_set(&placer->disk_full, TRUE);
     return fail(error, ERROR_SYNC, "cannot write %s: %s", name, full);
 }
 
@@ -82,22 +92,11 @@ create(int dir, const char *name, Kind kind)
                   kind == KIND_EXECUTABLE ? 0777 : 0666);
 }
 
-static char *
-clear_staged_name(const Placer *placer, const char *name)
-{
-    char *path = path_join(placer->staging, name);
-
-    if (unlink(path) < 0 && access(placer->staging, F_OK) < 0)
-        mkdir(placer->staging, 0700);
-    return path;
-}
-
 int
 place_stage(const Placer *placer, const char *name, Kind kind)
 {
-    g_autofree char *path = clear_staged_name(placer, name);
-
-    return create(AT_FDCWD, path, kind);
+    unlinkat(placer->staging_fd, name, 0);
+    return create(placer->staging_fd, name, kind);
 }
 
 /* Leaves *@written FALSE, and nothing behind, when the source is not what it was taken for. */
@@ -237,6 +236,16 @@ finish_step(Step *step, Cursor *cursor)
     return step->done;
 }
 
+/* A plain rename over a file makes ext4 write the new one out at once, which takes longer than all
+ * the rest. In this order, the last that a watcher hears of @name is that it has come. */
+static gboolean
+swap_in(int staging, const char *temporary, int dir, const char *name)
+{
+    if (renameat2(dir, name, staging, temporary, RENAME_EXCHANGE) == 0)
+        return unlinkat(staging, temporary, 0) == 0;
+    return renameat(staging, temporary, dir, name) == 0;
+}
+
 static gboolean
 write_path(Placer *placer, Step *step, Cursor *cursor)
 {
@@ -261,11 +270,10 @@ write_path(Placer *placer, Step *step, Cursor *cursor)
         return TRUE;
 
     char number[16];
-    g_snprintf(number, sizeof number, "%d", g_atomic_int_add(&placer->temporaries, 1));
-    g_autofree char *temporary = change->staged ? path_join(placer->staging, change->staged)
-                                                : clear_staged_name(placer, number);
+    g_snprintf(number, sizeof number, "%x", (guint)g_atomic_int_add(&placer->temporaries, 1));
+    const char *temporary = change->staged ?: number;
     written = TRUE;
-    if (!change->staged && !write_content(step, AT_FDCWD, temporary, &written))
+    if (!change->staged && !write_content(step, placer->staging_fd, temporary, &written))
         return FALSE;
     if (!written)
         return TRUE;
@@ -275,7 +283,7 @@ write_path(Placer *placer, Step *step, Cursor *cursor)
             return FALSE;
     }
     return save_old(placer, step, dir, &info, found) &&
-           renameat(AT_FDCWD, temporary, dir, name) == 0 && finish_step(step, cursor);
+           swap_in(placer->staging_fd, temporary, dir, name) && finish_step(step, cursor);
 }
 
 static gboolean
@@ -400,9 +408,7 @@ place_changes(Placer *placer, GArray *changes, GError **error)
 gboolean
 place_finish(Placer *placer, GError **error)
 {
-    g_autoptr(GPtrArray) staged = fs_list(AT_FDCWD, placer->staging);
-
-    if (staged && staged->len > 0)
+    if (placer->resuming)
         fs_remove_tree(AT_FDCWD, placer->staging, NULL);
     return prune_finish(placer, error);
 }

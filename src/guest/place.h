@@ -18,6 +18,9 @@ typedef struct {
 typedef struct {
     Workspace *workspace;
     char *staging;
+    int staging_fd;    /* -1 if it could not be made, which is for lack of space */
+    gboolean resuming; /* an interrupted transfer left files there */
+    gboolean disk_full;
     /* Nothing was in the workspace, so nothing can be looking, and files need no temporary name. */
     gboolean bare;
     gboolean keep_removed; /* what the laptop removed stays, as the box's own */
@@ -25,7 +28,7 @@ typedef struct {
     GMutex lock;
     GPtrArray *put_back;  /* paths at which the box's version was put aside */
     GPtrArray *leftovers; /* directories that were moved aside */
-    int temporaries;
+    guint temporaries;
 } Placer;
 
 void placer_init(Placer *placer, Workspace *workspace);
@@ -35,7 +38,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Placer, placer_clear)
 /* Takes an array of Change. Removals must come before what takes their place. */
 gboolean place_changes(Placer *placer, GArray *changes, GError **error);
 
-/* Removes the directories that hold no synced file any more, and the staging directory. */
+/* Removes the directories that hold no synced file any more, and what is left in staging. */
 gboolean place_finish(Placer *placer, GError **error);
 
 /* Removes an empty directory of @dir, and makes anything else a leftover. Needs the placer's lock
@@ -44,4 +47,4 @@ gboolean place_move_aside(Placer *placer, int dir, const char *path);
 /* Makes the file @name in the staging directory; -1 with errno set. */
 int place_stage(const Placer *placer, const char *name, Kind kind);
 /* Sets the error for a path that errno says cannot be written, and returns FALSE. */
-gboolean fail_unwritable(const Placer *placer, const char *path, GError **error);
+gboolean fail_unwritable(Placer *placer, const char *path, GError **error);

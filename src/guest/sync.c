@@ -134,9 +134,8 @@ send_listing(Sync *sync, GError **error)
         if (!channel_flush(sync->channel, MESSAGE_LISTING, records, MESSAGE_BULK, error))
             return FALSE;
     }
-    g_autoptr(GPtrArray) staged = fs_list(AT_FDCWD, sync->placer.staging);
     fields_add_number(end, "bare",
-                      sync->placer.bare && !(staged && staged->len > 0) &&
+                      sync->placer.bare && !sync->placer.resuming &&
                           !reuse_may_help(sync->workspace));
     return channel_send(sync->channel, MESSAGE_LISTING, records, error) &&
            channel_send(sync->channel, MESSAGE_END, end, error);

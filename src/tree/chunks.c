@@ -4,7 +4,7 @@
 
 enum {
     /* No cut is looked for in a chunk's first bytes, which makes the search cheap. */
-    CHUNK_MIN = 32 * 1024,
+    CHUNK_MIN = 64 * 1024,
     /* A cut comes 2^14 bytes after that on average. */
     CUT_BITS = 14,
     BUFFER_SIZE = 2 * CHUNK_MAX,
@@ -41,9 +41,12 @@ find_cut(const Chunker *chunker, const guint8 *data, gsize size)
 {
     guint64 sum = 0;
 
-    for (gsize i = CHUNK_MIN - 64; i < size; i++) {
+    for (gsize i = CHUNK_MIN - 64; i < MIN(CHUNK_MIN, size); i++)
         sum = (sum << 1) + chunker->gear[data[i]];
-        if (G_UNLIKELY(sum >> (64 - CUT_BITS) == 0) && i >= CHUNK_MIN)
+#pragma GCC unroll 8
+    for (gsize i = CHUNK_MIN; i < size; i++) {
+        sum = (sum << 1) + chunker->gear[data[i]];
+        if (G_UNLIKELY(sum < (guint64)1 << (64 - CUT_BITS)))
             return i + 1;
     }
     return size;
