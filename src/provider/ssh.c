@@ -30,12 +30,24 @@ key_of(const Config *config, const char *root)
     return key ? g_canonicalize_filename(key, root) : NULL;
 }
 
+/* The user of USER@HOST, or NULL. An ssh:// address is left to ssh. */
+static const char *
+user_in(const char *host)
+{
+    const char *at = host && !strchr(host, '/') ? strrchr(host, '@') : NULL;
+    g_autofree char *user = at ? g_strndup(host, at - host) : NULL;
+
+    return g_intern_string(user);
+}
+
 static SshTarget
 target_of(const Config *config, const char *key)
 {
+    const char *host = config_string(config, "static.host"), *user = user_in(host);
+
     return (SshTarget){
-        .host = config_string(config, "static.host"),
-        .user = either(config, "static.user", "ssh.user"),
+        .host = user ? host + strlen(user) + 1 : host,
+        .user = config_string(config, "static.user") ?: user ?: config_string(config, "ssh.user"),
         .port = either(config, "static.port", "ssh.port"),
         .key = key,
         .fallback_ports = config_list(config, "ssh.fallbackPorts"),

@@ -127,3 +127,12 @@ def test_a_passphrase_is_asked_for_on_the_terminal_once(crabbox, host, terminal)
 def test_a_passphrase_with_no_terminal_fails_at_once(host, refusal):
     make_key(host.key, "open sesame")
     assert refusal().says("denied", "passphrase")
+
+
+def test_a_user_before_the_host_beats_the_general_one(crabbox, host, repo):
+    repo.write(".crabbox.yaml", "ssh: {user: nobody}\n")
+    env = {"CRABBOX_PROVIDER": "ssh", "CRABBOX_STATIC_HOST": f"{host.user}@{host.alias}",
+           "CRABBOX_STATIC_WORK_ROOT": str(host.work_root)}
+    assert crabbox("run", "id", "-un", env=env).stdout == f"{host.user}\n"
+    status = crabbox("status", "--json", host.alias).json()
+    assert (status["sshUser"], status["sshHost"]) == (host.user, host.alias)
