@@ -50,7 +50,8 @@ settings_check(const Lease *lease, const Config *config, GError **error)
     g_auto(GStrv) keys = differing_keys(lease, config);
     g_autoptr(GString) noted = g_string_new(NULL);
 
-    if (!settings_check_provider(lease, config, error))
+    if (!settings_check_provider(lease, config, error) ||
+        !provider_check_flags(lease->provider, config, error))
         return FALSE;
     for (char **key = keys; *key; key++) {
         /* A key that is not set here asks for nothing: the box may be another directory's. */

@@ -1,6 +1,8 @@
 #include "provider/provider.h"
 
 #include "base/error.h"
+#include "base/note.h"
+#include "config/key.h"
 #include "config/trust.h"
 
 extern const Provider provider_local;
@@ -41,9 +43,27 @@ provider_selected(const Config *config, GError **error)
 }
 
 gboolean
+provider_check_flags(const Provider *provider, const Config *config, GError **error)
+{
+    for (const Key *key = config_keys; key->name; key++) {
+        if (!key->provider || words_contain(key->provider, provider->name) ||
+            config_source(config, key->name) != SOURCE_FLAG)
+            continue;
+        /* Whoever names a host does not mean the command to run on this machine. */
+        if (!config_is_set(config, "provider"))
+            return fail(error, ERROR_USAGE, "%s needs --provider %s",
+                        config_origin(config, key->name), key->provider);
+        note("warning: %s has no effect with provider=%s", config_origin(config, key->name),
+             provider->name);
+    }
+    return TRUE;
+}
+
+gboolean
 provider_accepts(const Provider *provider, const Config *config, GError **error)
 {
-    return trust_require(config, provider->name, provider->trusted_keys, error) &&
+    return provider_check_flags(provider, config, error) &&
+           trust_require(config, provider->name, provider->trusted_keys, error) &&
            (!provider->check || provider->check(config, error));
 }
 

@@ -99,6 +99,8 @@ const Provider *provider_find(const char *name, GError **error);
 const Provider *provider_selected(const Config *config, GError **error);
 /* Whether @config may and can be used to make a box: trust, then the provider's own check. */
 gboolean provider_accepts(const Provider *provider, const Config *config, GError **error);
+/* Part of that. A flag of another provider gets a warning, or ERROR_USAGE if none is selected. */
+gboolean provider_check_flags(const Provider *provider, const Config *config, GError **error);
 
 void box_looks_clear(BoxLooks *looks);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BoxLooks, box_looks_clear)

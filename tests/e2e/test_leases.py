@@ -102,6 +102,13 @@ def test_a_chosen_lease_id_makes_one_box(crabbox):
     assert crabbox.lease_ids() == ["cbx_00000000000a"]
 
 
+def test_a_host_is_not_ignored_on_a_local_box(local_box, crabbox, mark):
+    for box in ([], ["--id", local_box.id]):
+        assert crabbox("run", *box, "--static-host", "h", mark.touch, code=2).says("--provider")
+    assert mark.count() == 0
+    assert crabbox("run", "--provider", "local", "--static-host", "h", "true").says("no effect")
+
+
 def test_settings_that_differ_from_a_named_boxs(local_box, sandbox):
     assert local_box.run("true", flags=["--ttl", "1h"], code=2).says("--ttl")
     assert local_box.run("true", flags=["--provider", "ssh"], code=4).says("provider=local")
