@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/note.h"
+#include "config/key.h"
 
 void
 settings_adopt(Lease *lease, const Config *config)
@@ -57,7 +58,8 @@ settings_check(const Lease *lease, const Config *config, GError **error)
         /* A key that is not set here asks for nothing: the box may be another directory's. */
         if (!config_is_set(config, *key))
             continue;
-        if (config_source(config, *key) == SOURCE_FLAG)
+        /* Scripts repeat their limits on every run, but a provider's flag names another place. */
+        if (config_source(config, *key) == SOURCE_FLAG && key_find(config_keys, *key)->provider)
             return fail(error, ERROR_USAGE,
                         "%s only applies when a box is made, and %s was made with another value; "
                         "leave it out, or make another box with `crabbox warmup`",

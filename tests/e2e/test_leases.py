@@ -109,8 +109,12 @@ def test_a_host_is_not_ignored_on_a_local_box(local_box, crabbox, mark):
     assert crabbox("run", "--provider", "local", "--static-host", "h", "true").says("no effect")
 
 
+def test_a_named_box_is_not_taken_for_another_host(ssh_box):
+    assert ssh_box.run("true", flags=["--static-host", "other"], code=2).says("--static-host")
+
+
 def test_settings_that_differ_from_a_named_boxs(local_box, sandbox):
-    assert local_box.run("true", flags=["--ttl", "1h"], code=2).says("--ttl")
+    assert local_box.run("true", flags=["--ttl", "1h"]).says("lease.ttl")
     assert local_box.run("true", flags=["--provider", "ssh"], code=4).says("provider=local")
     sandbox.configure("ttl: 1h\n")
     assert local_box.run("true").says("lease.ttl")
