@@ -266,13 +266,22 @@ choose_idle_exit(Watch *watch, gint64 limit_ms, GError **error)
                 limit);
 }
 
+/* Whether the box is sure to have the config's idle timeout, set or default. */
+static gboolean
+gets_idle_timeout(const Config *config, const LeaseRequest *request)
+{
+    const Provider *provider = provider_selected(config, NULL);
+
+    return !request->id && (config_is_set(config, "lease.idleTimeout") ||
+                            (provider && !provider->identify && !request->warm && !request->keep &&
+                             !request->slug));
+}
+
 static gboolean
 check_before_box(Watch *watch, GError **error)
 {
-    const LeaseRequest *request = &watch->run.lease;
     g_autoptr(RunPlan) plan = run_plan_new(watch->config, &watch->run, error);
-    gboolean limited = !request->id && (config_is_set(watch->config, "lease.idleTimeout") ||
-                                        (!request->warm && !request->keep && !request->slug));
+    gboolean limited = gets_idle_timeout(watch->config, &watch->run.lease);
 
     if (watch->options->restart && watch->run.sync_only)
         return plan && fail(error, ERROR_USAGE, "--sync-only runs nothing for --restart to cancel");

@@ -171,6 +171,10 @@ def test_idle_exit_and_keep(crabbox):
     assert crabbox.lease_ids()
 
 
+def test_a_host_has_no_idle_timeout_to_exceed(crabbox, host):
+    settle(crabbox.start("watch", *host.flags, "--idle-exit", "0", "echo ran"), "ran")
+
+
 def test_it_ends_with_its_box(box, crabbox, watch):
     run = watch(box, "echo ran")
     wait_for(lambda: [e for e in crabbox("history", "--json").json() if e["state"] == "succeeded"])
