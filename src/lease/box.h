@@ -3,6 +3,9 @@
 
 #include "lease/lease.h"
 
+/* Among a box's facts: what its guest said when it was made. */
+#define FACT_WORK_ROOT "workRoot"
+
 enum {
     PROBE_TIMEOUT_MS = 4 * 1000,
 };

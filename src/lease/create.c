@@ -5,6 +5,7 @@
 #include "base/note.h"
 #include "base/text.h"
 #include "lease/box.h"
+#include "lease/print.h"
 #include "lease/store.h"
 #include "lease/verbs.h"
 
@@ -65,6 +66,7 @@ make_box(Lease *lease, GError **error)
     g_autoptr(Fields) status = box_ask_status(lease, 0, error);
     if (!status)
         return FALSE;
+    set_text(lease->box.facts, FACT_WORK_ROOT, fields_get(status, "work_root"));
     lease->state = LEASE_READY;
     lease->touched_at = db_now();
     return store_save(lease, error);

@@ -53,7 +53,8 @@ state_by_guest(BoxStatus *status, Reach reach, GError **error)
     /* Connecting would put a guest on a host that has no lease. */
     if (lease->box.created_at == 0)
         return "available";
-    if (reach == REACH_CONNECTED && !link_client_is_connected(lease_link(lease)))
+    if (reach == REACH_NONE ||
+        (reach == REACH_CONNECTED && !link_client_is_connected(lease_link(lease))))
         return "ready";
     status->answer = box_ask_status(lease, PROBE_TIMEOUT_MS, error);
     if (!status->answer) {

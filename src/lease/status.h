@@ -16,6 +16,7 @@ typedef struct {
 } BoxStatus;
 
 typedef enum {
+    REACH_NONE,      /* goes by the record */
     REACH_CONNECTED, /* asks the guest only if the link has a connection */
     REACH_ANY,
 } Reach;

@@ -1,4 +1,5 @@
 #include "lease/status_print.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -202,14 +203,16 @@ status_print_json(const BoxStatus *status)
 }
 
 void
-status_print_leased(const BoxStatus *status)
+status_print_leased(const BoxStatus *status, gint64 total_ms)
 {
     const Lease *lease = status->lease;
     const BoxLooks *looks = &status->looks;
     g_auto(Texts) texts = texts_of(status);
     g_autofree char *login = login_of(looks);
-    g_autofree char *work_root =
-        print_line_of(status->answer ? fields_get(status->answer, "work_root") : NULL);
+    g_autofree char *work_root = print_line_of(
+        status->answer ? fields_get(status->answer, "work_root")
+                       : json_string_value(json_object_get(lease->box.facts, FACT_WORK_ROOT)));
+    g_autofree char *total = text_duration(total_ms);
 
     printf("leased %s slug=%s provider=%s server=%s type=%s ip=%s idle_timeout=%s expires=%s\n",
            lease->box.id, lease->box.slug, lease->provider->name, or_dash(looks->server),
@@ -217,6 +220,7 @@ status_print_leased(const BoxStatus *status)
            or_dash(texts.expires));
     printf("ready ssh=%s%s%s network=public workroot=%s\n", has_ssh(status) ? login : "-",
            looks->ssh_port ? ":" : "", or_empty(looks->ssh_port), work_root);
+    printf("warmup complete total=%s\n", total);
 }
 
 static void

@@ -9,8 +9,8 @@ void status_print_line(const BoxStatus *status);
 void status_print_details(const BoxStatus *status);
 void status_print_json(const BoxStatus *status);
 
-/* `warmup`: its "leased" and "ready" lines. */
-void status_print_leased(const BoxStatus *status);
+/* The three lines of `warmup`. */
+void status_print_leased(const BoxStatus *status, gint64 total_ms);
 
 /* `list`: rows for a script, or a table for a terminal. */
 void status_print_list(GPtrArray *all);

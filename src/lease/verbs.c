@@ -52,10 +52,8 @@ lease_warm_up(const Config *config, const LeaseRequest *request, gboolean timing
         return NULL;
     g_autoptr(BoxStatus) status = status_of(lease, REACH_ANY);
     gint64 ms = (g_get_monotonic_time() - start) / 1000;
-    g_autofree char *total = text_duration(ms);
 
-    status_print_leased(status);
-    printf("warmup complete total=%s\n", total);
+    status_print_leased(status, ms);
     if (timing_json)
         tell_timing(lease, ms);
     return g_strdup(lease->box.id);

@@ -95,6 +95,7 @@ job_plan_new(Config *config, const JobRequest *request, GError **error)
     g_autoptr(JobPlan) plan = g_new0(JobPlan, 1);
     RunOptions *run = &plan->run;
     *plan = (JobPlan){ .config = config, .job = job, .run = *request->run };
+    plan->began_at = g_get_monotonic_time();
     run->at_root = TRUE;
     run->no_sync |= job->no_sync;
     run->sync_only |= job->sync_only;
@@ -120,13 +121,15 @@ job_plan_free(JobPlan *plan)
     g_free(plan);
 }
 
+/* Scripts read the box's name from these lines. They cost no round trip. */
 static void
-print_leased(const Config *config, const Lease *lease)
+print_leased(const JobPlan *plan, const Lease *lease)
 {
-    g_autoptr(BoxStatus) status = status_find(config, lease->box.id, NULL);
+    Lease *stored = lease_find(plan->config, lease->box.id, NULL);
+    g_autoptr(BoxStatus) status = stored ? status_of(stored, REACH_NONE) : NULL;
 
     if (status)
-        status_print_leased(status);
+        status_print_leased(status, (g_get_monotonic_time() - plan->began_at) / 1000);
     fflush(stdout);
 }
 
@@ -135,9 +138,8 @@ prepare_box(gpointer data, Lease *lease, Outcome *outcome, GError **error)
 {
     const JobPlan *plan = data;
 
-    /* A script can only come back to a box whose name it has read. */
-    if (lease->created && plan->run.lease.stop_after && !lease_stops_after(lease, OUTCOME_SUCCESS))
-        print_leased(plan->config, lease);
+    if (!plan->run.lease.id && !plan->run.lease.warm && !plan->run.detach)
+        print_leased(plan, lease);
     return !plan->hydrates || hydrate(plan->config, &plan->hydration, lease, outcome, error);
 }
 

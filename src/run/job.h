@@ -18,6 +18,7 @@ typedef struct {
     gboolean hydrates;
     HydrateOptions hydration;
     GStrv words, artifact_globs, required_artifacts; /* what @run points to */
+    gint64 began_at;
 } JobPlan;
 
 /* Lays the job's settings over @config, which must outlive the plan. */

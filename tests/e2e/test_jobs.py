@@ -54,12 +54,19 @@ def test_which_named_boxes_survive(crabbox, repo, policy, after_success, after_f
 
 def test_a_new_box_goes_unless_the_policy_keeps_it(crabbox, repo):
     configure(repo, ["t: {command: echo hi}", "kept: {command: echo hi, stop: never, ttl: 2h}"])
-    assert crabbox("job", "run", "t").stdout == "hi\n"
+    crabbox("job", "run", "t")
     crabbox("job", "run", "kept", "--stop", "auto")
     assert crabbox.lease_ids() == []
     result = crabbox("job", "run", "kept")
     assert crabbox.lease_ids() == re.findall(r"^leased (\S+)", result.stdout, re.M) != []
     assert crabbox("status", "--json").json()["expiresAt"]
+
+
+def test_without_a_named_box_stdout_starts_as_that_of_warmup(box, crabbox, repo):
+    configure(repo, ["t: {command: echo hi}"])
+    lines = r"leased \S+ slug=.+\nready ssh=.+ workroot=/.+\nwarmup complete total=.+\nhi\n"
+    assert re.fullmatch(lines, crabbox("job", "run", "t", *box.flags).stdout)
+    assert crabbox("job", "run", "t", "--warm", *box.flags).stdout == "hi\n"
 
 
 def test_sync_only_and_no_sync(local_box, crabbox, repo):
