@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/note.h"
 #include "config/env.h"
+#include "config/show.h"
 #include "lease/history_print.h"
 
 #define OURS "crabbox-artifacts/"
@@ -60,6 +61,7 @@ bundle_finish(const RunPlan *plan, const RunRecord *record, Verdict *verdict)
 {
     Archive *bundle = verdict->evidence;
     g_autofree char *variables = env_describe((const char *const *)plan->variables);
+    g_autofree char *config = config_show_text(plan->config, FALSE);
     g_autoptr(GError) error = NULL;
 
     if (!add_logs(bundle, record->id, &error) ||
@@ -67,6 +69,7 @@ bundle_finish(const RunPlan *plan, const RunRecord *record, Verdict *verdict)
         !add_json(bundle, OURS "timings.json", verdict_timings(verdict), &error) ||
         !add_text(bundle, OURS "env.redacted.txt", g_strdelimit(variables, ",", '\n'),
                   strlen(variables), &error) ||
+        !add_text(bundle, OURS "config.redacted.txt", config, strlen(config), &error) ||
         !verdict_pack(verdict, "failure-bundle", bundle, &error))
         note("warning: %s", error->message);
 }

@@ -101,6 +101,7 @@ def test_the_failure_bundle(local_box, repo):
                                      code=code), "failure-bundle")
         assert (files["coverage/i"], files["app.log"]) == (b"c\n", b"l\n")
         assert files["crabbox-artifacts/stdout.log"] == b"out\n"
+        assert files["crabbox-artifacts/config.redacted.txt"].startswith(b"config=")
         assert f'"exitCode": {code}'.encode() in files["crabbox-artifacts/crabbox-run.json"]
 
 
