@@ -51,6 +51,8 @@ static const Refusal flags[] = {
       "no provider of this version has volumes; a warm box keeps its caches" },
     { "doctor", "all providers prepare-check from-run",
       "check one provider with --provider, or one box with --id" },
+    { "attach", "after", "it replays the whole run; `crabbox events --after` shows a part" },
+    { "attach", "poll", "output comes as it is written, so leave the flag out" },
     { "history", "owner org", NO_SERVICE ", so every run in the history is yours" },
     { "webvnc", "daemon background status stop preflight", "it stays in the foreground" },
     { "providers", "category runtime reachability workspace evidence lifecycle",

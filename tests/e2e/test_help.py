@@ -154,3 +154,8 @@ def test_tab_in_a_real_shell(crabbox, sandbox, repo, terminal, shell):
     terminal.wait_for("provider=one")
     terminal.type("crabbox config show --profile=t:\t\n")
     terminal.wait_for("provider=two")
+
+
+@pytest.mark.parametrize("flag", ["--after", "--poll"])
+def test_the_old_flags_of_attach_are_refused_by_name(crabbox, flag):
+    assert crabbox("attach", "run_0123456789ab", flag, "1", code=2).says("not offered")
