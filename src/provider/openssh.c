@@ -28,7 +28,6 @@ static const struct {
     const char *line;
     const char *option;
 } corrections[] = {
-    { "stricthostkeychecking ask", "StrictHostKeyChecking=accept-new" },
     { "stricthostkeychecking false", "StrictHostKeyChecking=accept-new" },
     { "connecttimeout none", "ConnectTimeout=10" },
     { "serveraliveinterval 0", "ServerAliveInterval=15" },
@@ -183,6 +182,30 @@ prefer_fast_cipher(const SshTarget *target, GStrv config, GStrvBuilder *words)
     add_option(words, g_string_prepend(option, "Ciphers=" FAST_CIPHER ",")->str);
 }
 
+/* `ssh -G` prints `ask` for its default too, but with -v it names the files that it read. A line
+ * for any host counts, which at worst brings the question that a plain ssh would ask. */
+static gboolean
+user_wrote_ask(const SshTarget *target)
+{
+    static const char reading[] = "debug1: Reading configuration data ";
+    g_auto(GStrv) argv = build_argv(target, ARGV("-G", "-v"), NULL, NULL);
+    g_auto(Capture) capture = { 0 };
+
+    if (!run_ssh(argv, &capture, NULL))
+        return TRUE;
+    g_auto(GStrv) lines = g_strsplit_set(capture.err->str, "\r\n", -1);
+    for (char **line = lines; *line; line++) {
+        g_autofree char *text = NULL;
+
+        if (g_str_has_prefix(*line, reading) &&
+            g_file_get_contents(*line + strlen(reading), &text, NULL, NULL) &&
+            g_regex_match_simple("^\\s*StrictHostKeyChecking[\\s=\"']+ask", text,
+                                 G_REGEX_CASELESS | G_REGEX_MULTILINE | G_REGEX_RAW, 0))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 /* The options that depend on the user's own config. */
 static GStrv
 tuning_for(const SshTarget *target, GError **error)
@@ -197,6 +220,8 @@ tuning_for(const SshTarget *target, GError **error)
         if (g_strv_contains((const char *const *)config, corrections[i].line))
             add_option(words, corrections[i].option);
     }
+    if (g_str_equal(value_in(config, "stricthostkeychecking "), "ask") && !user_wrote_ask(target))
+        add_option(words, "StrictHostKeyChecking=accept-new");
     prefer_fast_cipher(target, config, words);
     return g_strv_builder_end(words);
 }

@@ -112,6 +112,22 @@ def test_a_changed_host_key_is_refused(ssh_box, host, refusal):
     assert refusal().says("host key")
 
 
+def test_a_new_host_is_asked_about_only_if_the_config_says_so(crabbox, host, sandbox, refusal,
+                                                              terminal):
+    plain = sandbox.ssh.config.read_text() + "# StrictHostKeyChecking ask\n"
+    sandbox.ssh.known_hosts.write_text("")
+    sandbox.ssh.config.write_text(plain + "stricthostkeychecking=ask\n")
+    assert refusal().says("host key")
+    run = terminal.start("run", *host.flags, "true")
+    terminal.wait_for("(yes/no")
+    terminal.type("yes\n")
+    run.wait()
+    sandbox.ssh.known_hosts.write_text("")
+    sandbox.ssh.config.write_text(plain)
+    crabbox("run", *host.flags, "--slug", "second", "true")
+    assert sandbox.ssh.known_hosts.read_text()
+
+
 def test_a_passphrase_is_asked_for_on_the_terminal_once(crabbox, host, terminal):
     make_key(host.key, "open sesame")
     run = terminal.start("run", *host.flags, "cat", "README")
