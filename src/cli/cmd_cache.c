@@ -5,12 +5,15 @@
 #include "run/run.h"
 
 typedef struct {
-    const char *id, *kind;
+    LeaseRequest lease;
+    const char *kind;
     gboolean json, force;
 } CacheArgs;
 
 static const Option id_options[] = {
-    { "id", OPTION_STRING, offsetof(CacheArgs, id), "The box", .value = "BOX" },
+    { "id", OPTION_STRING, offsetof(CacheArgs, lease.id), "The box", .value = "BOX" },
+    { "reclaim", OPTION_BOOL, offsetof(CacheArgs, lease.reclaim),
+      "Take the box from another checkout" },
     { 0 },
 };
 
@@ -23,10 +26,10 @@ static int
 stats_main(Invocation *call, GError **error)
 {
     const CacheArgs *args = call->args;
-    const char *id = NULL;
+    LeaseRequest box = args->lease;
 
-    return !(named_once(call, args->id, &id, error) &&
-             cache_print_stats(call->config, id, args->json, error));
+    return !(named_once(call, args->lease.id, &box.id, error) &&
+             cache_print_stats(call->config, &box, args->json, error));
 }
 
 const Command command_cache_stats = {
@@ -53,14 +56,14 @@ static int
 purge_main(Invocation *call, GError **error)
 {
     const CacheArgs *args = call->args;
-    const char *id = NULL;
+    LeaseRequest box = args->lease;
 
-    if (!named_once(call, args->id, &id, error))
+    if (!named_once(call, args->lease.id, &box.id, error))
         return 0;
-    if (!id || !args->force)
+    if (!box.id || !args->force)
         return fail(error, ERROR_USAGE, "a purge cannot be undone, so it needs %s",
-                    id ? "--force" : "the box's name; `crabbox list` shows them");
-    return !cache_purge(call->config, id, args->kind, error);
+                    box.id ? "--force" : "the box's name; `crabbox list` shows them");
+    return !cache_purge(call->config, &box, args->kind, error);
 }
 
 const Command command_cache_purge = {
@@ -79,12 +82,13 @@ const Command command_cache_purge = {
 static int
 warm_main(Invocation *call, GError **error)
 {
-    g_autoptr(Lease) lease = lease_find(call->config, ((CacheArgs *)call->args)->id, error);
+    const CacheArgs *args = call->args;
+    g_autoptr(Lease) lease = lease_find(call->config, args->lease.id, error);
     RunOptions options = { .words = call->remote, .at_root = TRUE, .no_sync = TRUE, .bare = TRUE };
 
     if (!lease)
         return 0;
-    options.lease.id = lease->box.id;
+    options.lease = (LeaseRequest){ .id = lease->box.id, .reclaim = args->lease.reclaim };
     return run_main(call->config, &options, error);
 }
 

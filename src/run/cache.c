@@ -97,9 +97,9 @@ run_script(const Config *config, Lease *lease, const char *script, const char *k
 }
 
 gboolean
-cache_print_stats(const Config *config, const char *id, gboolean json, GError **error)
+cache_print_stats(const Config *config, const LeaseRequest *box, gboolean json, GError **error)
 {
-    g_autoptr(Lease) lease = lease_use(config, id, error);
+    g_autoptr(Lease) lease = lease_use_as(config, box, error);
     g_autofree char *answer = lease ? run_script(config, lease, stats_script, "all", error) : NULL;
 
     if (!answer)
@@ -128,13 +128,13 @@ cache_print_stats(const Config *config, const char *id, gboolean json, GError **
 }
 
 gboolean
-cache_purge(const Config *config, const char *id, const char *kind, GError **error)
+cache_purge(const Config *config, const LeaseRequest *box, const char *kind, GError **error)
 {
     if (!g_str_equal(kind, "all") && !is_enabled(config, kind))
         return fail(error, ERROR_USAGE, "cache.%s is false in the config, so it is left alone",
                     kind);
 
-    g_autoptr(Lease) lease = lease_use(config, id, error);
+    g_autoptr(Lease) lease = lease_use_as(config, box, error);
     if (!lease)
         return FALSE;
     if (g_str_equal(lease->provider->name, "local"))

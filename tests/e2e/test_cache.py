@@ -67,3 +67,13 @@ def test_volumes(crabbox, repo):
                "cache: {volumes: [{name: a, key: k, path: /p}, {key: b, path: /q}]}")
     assert crabbox("cache", "volumes").stdout == "a k /p\nb b /q\n"
     assert crabbox("cache", "volumes", "--json").json()[0]["path"] == "/p"
+
+
+def test_reclaim_takes_the_box_from_another_checkout(ssh_box, caches, crabbox, make_repo):
+    other = make_repo("other")
+    crabbox("cache", "stats", ssh_box.id, "--reclaim", cwd=other)
+    crabbox("status", cwd=other)
+    workspace = ssh_box.sync(cwd=other)
+    third = make_repo("clone/other")
+    result = crabbox("cache", "warm", "--id", ssh_box.id, "--reclaim", "pwd", cwd=third)
+    assert result.stdout == f"{workspace}\n"
