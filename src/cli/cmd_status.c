@@ -3,6 +3,7 @@
 #include "lease/doctor.h"
 #include "lease/status_print.h"
 #include "provider/catalog.h"
+#include "run/checks.h"
 
 typedef struct {
     gboolean json;
@@ -161,7 +162,10 @@ static const Option doctor_options[] = {
 static int
 doctor_main(Invocation *call, GError **error)
 {
-    return !doctor_run(call->config, call->args, error);
+    DoctorRequest *request = call->args;
+
+    request->examine = checks_examine;
+    return !doctor_run(call->config, request, error);
 }
 
 const Command command_doctor = {

@@ -105,11 +105,12 @@ check_answer(BoxStatus *status, Checkup *checkup)
                 free_bytes < LOW_DISK_BYTES ? "; make room there, or set another work root" : "");
 }
 
-/* Returns whether the box answered. */
+/* Takes @lease. Returns whether the box passed. */
 static gboolean
-check_box(Lease *lease, Checkup *checkup)
+check_box(const Config *config, const DoctorRequest *request, Lease *lease, Checkup *all)
 {
     g_autoptr(BoxStatus) status = status_of(lease, REACH_ANY);
+    Checkup *checkup = checkup_new();
 
     if (status->ready)
         check_answer(status, checkup);
@@ -119,7 +120,12 @@ check_box(Lease *lease, Checkup *checkup)
         checkup_add(checkup, CHECK_FAILED, "remote",
                     "%s is %s; `crabbox warmup` gives you a box that is ready", lease->box.slug,
                     status->state);
-    return status->ready;
+    if (checkup_passed(checkup))
+        request->examine(config, lease, checkup);
+
+    gboolean passed = checkup_passed(checkup);
+    g_ptr_array_extend_and_steal(all, checkup);
+    return passed;
 }
 
 static void
@@ -172,7 +178,7 @@ doctor_run(const Config *config, const DoctorRequest *request, GError **error)
     checkup_tool(checkup, "git", "git");
     check_state(checkup);
 
-    gboolean box_failed = lease && !check_box(lease, checkup);
+    gboolean box_failed = lease && !check_box(config, request, lease, checkup);
     /* A lease has its own settings, and its box has just spoken for them. */
     if (provider && !request->id)
         check_provider(provider, config, request->probe, checkup);

@@ -1,19 +1,12 @@
 #include "run/cache.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/error.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "lease/lease.h"
 #include "lease/print.h"
-#include "run/follow.h"
-#include "run/workspace.h"
-
-enum {
-    MAX_ANSWER = 64 * 1024,
-};
+#include "run/errand.h"
 
 static const char *const kinds[] = { "pnpm", "npm", "git", "docker" };
 
@@ -43,55 +36,21 @@ is_enabled(const Config *config, const char *kind)
     return config_bool(config, key);
 }
 
-static void
-keep_answer(Follow *follow, int stream, const guint8 *bytes, gsize size)
-{
-    GString *answer = follow->data;
-
-    if (stream == LOG_STDOUT && answer->len + size <= MAX_ANSWER)
-        g_string_append_len(answer, (const char *)bytes, (gssize)size);
-}
-
-static Fields *
-script_request(const Config *config, const Lease *lease, const char *script, const char *kind,
-               const char *run_id)
-{
-    g_autoptr(Fields) remote = fields_request("run");
-    g_autoptr(Fields) command = fields_new();
-    g_autofree char *path = g_strconcat("PATH=", g_getenv("PATH"), NULL);
-
-    fields_add_list(command, "arg", ARGV("sh", "-c", script, "cache"));
-    for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        if (g_str_equal(kind, "all") ? is_enabled(config, kinds[i]) : g_str_equal(kind, kinds[i]))
-            fields_add(command, "arg", kinds[i]);
-    }
-    fields_add(remote, "run", run_id);
-    fields_add_nested(remote, "command", command);
-    fields_add(remote, "env", lease->provider->takes_caller_path ? path : NULL);
-    fields_add_number(remote, "serve", TRUE);
-    return workspace_request(config, remote);
-}
-
 /* Gives @script the kinds that @kind stands for, and returns its stdout. */
 static char *
 run_script(const Config *config, Lease *lease, const char *script, const char *kind, GError **error)
 {
-    g_autofree char *run_id = text_random_id("run_", 12);
-    g_autoptr(Fields) request = script_request(config, lease, script, kind, run_id);
-    g_autoptr(GString) answer = g_string_new("");
-    g_auto(Follow) follow = {
-        .link = lease_link(lease),
-        .run_id = run_id,
-        .start = request,
-        .streams = { -1, STDERR_FILENO },
-        .output = keep_answer,
-        .data = answer,
-    };
+    const char *words[4 + G_N_ELEMENTS(kinds) + 1] = { "sh", "-c", script, "cache" };
+    gsize count = 4;
+    gboolean passed;
 
-    if (!follow_run(&follow, error))
-        return NULL;
-    if (follow_conclude(follow.result) == 0)
-        return text_printable(answer->str);
+    for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (g_str_equal(kind, "all") ? is_enabled(config, kinds[i]) : g_str_equal(kind, kinds[i]))
+            words[count++] = kinds[i];
+    }
+    g_autofree char *answer = errand_run(config, lease, words, &passed, error);
+    if (!answer || passed)
+        return g_steal_pointer(&answer);
     error_set(error, ERROR_REMOTE, "the cache command failed on %s", lease->box.slug);
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "run/errand.h"
 
 typedef struct {
     const char *name;
@@ -116,13 +117,11 @@ add_preflight(const Config *config, Fields *request, GError **error)
     return TRUE;
 }
 
-static void
-add_doctor(const Profile *profile, Fields *request)
+/* It prints a line for each thing that the box lacks, and sets $failed. */
+static GString *
+doctor_source(const Profile *profile)
 {
-    g_autoptr(GString) source = g_string_new(DOCTOR);
-    g_autofree char *why = g_strdup_printf(
-        "the box does not pass the doctor of the profile %s, so the command did not run",
-        profile->name);
+    GString *source = g_string_new(DOCTOR);
 
     for (const char *const *tool = profile->doctor.tools; *tool; tool++) {
         g_autofree char *word = text_shell_word(*tool);
@@ -137,6 +136,42 @@ add_doctor(const Profile *profile, Fields *request)
         g_string_append(source, "answers docker info\n");
     if (profile->doctor.require_compose)
         g_string_append(source, "answers docker compose version\n");
+    return source;
+}
+
+void
+checks_examine(const Config *config, Lease *lease, Checkup *checkup)
+{
+    const Profile *profile = config_profile(config);
+    g_autoptr(GError) error = NULL;
+    gboolean finished = FALSE;
+
+    if (!profile->doctor.enabled)
+        return;
+
+    g_autoptr(GString) source = doctor_source(profile);
+    g_autofree char *lacks =
+        errand_run(config, lease, ARGV("sh", "-c", source->str), &finished, &error);
+    if (!finished)
+        checkup_add(checkup, CHECK_FAILED, "profile", "%s",
+                    error ? error->message : "its doctor did not finish; try again");
+    else if (*lacks)
+        checkup_add(checkup, CHECK_FAILED, "profile",
+                    "%s mend that on the box, or change profiles.%s.doctor",
+                    g_strdelimit(lacks, "\n", ';'), profile->name);
+    else
+        checkup_add(checkup, CHECK_OK, "profile", "the box has all that %s asks for",
+                    profile->name);
+}
+
+static void
+add_doctor(const Profile *profile, Fields *request)
+{
+    g_autoptr(GString) source = doctor_source(profile);
+    g_autofree char *why = g_strdup_printf(
+        "the box does not pass the doctor of the profile %s, so the command did not run",
+        profile->name);
+
     add_check(request, g_string_append(source, "exit $failed\n"), why);
 }
 

@@ -5,6 +5,7 @@ client_sources += files(
   'checks.c',
   'clashes.c',
   'collect.c',
+  'errand.c',
   'follow.c',
   'fresh_pr.c',
   'hydrated.c',

@@ -74,3 +74,14 @@ def test_a_box_that_does_not_answer(ssh_box, crabbox):
     ssh_box.relay.unplug()
     assert examine(crabbox, "--id", ssh_box.id, code=7)["remote"][0] == "failed"
     crabbox("doctor", "--id", "nobody", code=4)
+
+
+def test_the_doctor_of_a_profile(box, crabbox, repo):
+    repo.write(".crabbox.yaml", """
+profiles:
+  met: {doctor: {enabled: true, tools: [sh]}}
+  unmet: {doctor: {enabled: true, tools: [sh, no-such-tool]}}
+""")
+    assert examine(crabbox, "--id", box.id, "--profile", "met")["profile"][0] == "ok"
+    checks = examine(crabbox, "--id", box.id, "--profile", "unmet", code=7)
+    assert "no-such-tool" in checks["profile"][1]
