@@ -95,12 +95,26 @@ read_named_file(Config *config, const char *named, gboolean warn, GError **error
     return config_read_file(config, path, inside ? SOURCE_REPO : SOURCE_USER, warn, error);
 }
 
-static gboolean
-read_files(Config *config, gboolean warn, GError **error)
+static const char *
+named_file(void)
 {
     const char *named = g_getenv("CRABBOX_CONFIG");
 
-    if (named && *named)
+    return named && *named ? named : NULL;
+}
+
+char *
+config_user_file(void)
+{
+    return g_strdup(named_file()) ?: paths_user_config();
+}
+
+static gboolean
+read_files(Config *config, gboolean warn, GError **error)
+{
+    const char *named = named_file();
+
+    if (named)
         return read_named_file(config, named, warn, error);
 
     g_autofree char *user = paths_user_config();

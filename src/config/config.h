@@ -55,6 +55,8 @@ const char *config_source_name(ConfigSource source);
 
 /* The checkout; NULL outside one, and for a snapshot. */
 const char *config_root(const Config *config);
+/* What CRABBOX_CONFIG names, or else the user's own file. It need not exist. */
+char *config_user_file(void);
 /* The files that were read, lowest first. */
 const char *const *config_files(const Config *config);
 /* Those of foreign_keys that the files hold. */

@@ -1,6 +1,5 @@
 #include "config/show.h"
 
-#include "base/paths.h"
 #include "base/text.h"
 #include "config/layers.h"
 #include "config/value.h"
@@ -39,14 +38,6 @@ provider_name(const Config *config)
     const char *name = config_string(config, "provider");
 
     return name ? name : "local";
-}
-
-static char *
-user_file(void)
-{
-    const char *named = g_getenv("CRABBOX_CONFIG");
-
-    return named && *named ? g_strdup(named) : paths_user_config();
 }
 
 /* Bytes that are not UTF-8, as a path may hold, would keep the whole from being printed. */
@@ -163,7 +154,7 @@ add_sources(GString *text, const Config *config, gboolean all)
 char *
 config_show_text(const Config *config, gboolean all)
 {
-    g_autofree char *path = user_file();
+    g_autofree char *path = config_user_file();
     g_autoptr(GString) text = g_string_new("");
 
     g_string_printf(text, "config=%s\nprovider=%s provider_selected=%s provider_source=%s ", path,

@@ -19,8 +19,7 @@ enum {
 static void
 check_config_mode(Checkup *checkup)
 {
-    const char *named = g_getenv("CRABBOX_CONFIG");
-    g_autofree char *path = named && *named ? g_strdup(named) : paths_user_config();
+    g_autofree char *path = config_user_file();
     g_autofree char *word = text_shell_word(path);
     struct stat info;
 
