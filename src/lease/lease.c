@@ -124,7 +124,6 @@ lease_free(Lease *lease)
     g_free(lease->box.slug);
     g_free(lease->box.root);
     g_free(lease->branch);
-    g_free(lease->reclaimed_root);
     g_free(lease->settings_text);
     g_free(lease->facts_text);
     g_free(lease);

@@ -47,9 +47,8 @@ typedef struct {
     gint64 touched_at;
 
     /* Of this use: */
-    gboolean created;     /* it made the box */
-    char *reclaimed_root; /* the checkout that it took the box from, or NULL */
-    gboolean announced;   /* set it if you told the user of the new box yourself */
+    gboolean created;   /* it made the box */
+    gboolean announced; /* set it if you told the user of the new box yourself */
 
     /* Private */
     char *settings_text;

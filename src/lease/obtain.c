@@ -132,7 +132,7 @@ reclaim(Lease *lease, const char *root, GError **error)
 
     if (!turn || !root || g_strcmp0(root, lease->box.root) == 0)
         return turn != NULL;
-    lease->reclaimed_root = lease->box.root;
+    g_free(lease->box.root);
     lease->box.root = g_strdup(root);
     return store_save(lease, error);
 }
