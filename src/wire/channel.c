@@ -82,7 +82,8 @@ channel_close(Channel *channel)
     channel->closed_here = TRUE;
     g_hash_table_remove(connection->channels, GUINT_TO_POINTER(channel->id));
     channel_signal(channel);
-    if (!channel->closed_there)
+    /* A connection that was given up may yet deliver this, and it would read as a choice. */
+    if (!channel->closed_there && !connection->lost)
         connection_write(connection, &(Frame){ .channel = channel->id, .type = FRAME_CLOSE });
 }
 

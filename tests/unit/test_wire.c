@@ -103,6 +103,55 @@ test_errors_tell_how_it_ended(void)
     g_clear_error(&error);
 }
 
+static GAsyncQueue *paused, *resumed;
+
+static void
+pause_at_notice(G_GNUC_UNUSED const Fields *notice)
+{
+    g_async_queue_push(paused, &paused);
+    g_async_queue_pop(resumed);
+}
+
+static gboolean
+report_end(Channel *channel, G_GNUC_UNUSED const Fields *request, gpointer ends,
+           G_GNUC_UNUSED GError **error)
+{
+    GError *end = NULL;
+
+    channel_notify(channel, FALSE, "pause");
+    g_assert_null(channel_expect(channel, MESSAGE_DATA, &end));
+    g_async_queue_push(ends, end);
+    return TRUE;
+}
+
+/* A close would end the command on the box. The notice keeps the connection's thread, and so its
+ * descriptor, from going first. */
+static void
+test_a_lost_connection_closes_no_channel(void)
+{
+    GAsyncQueue *ends = g_async_queue_new();
+    ConnectionOptions far = { report_end, .data = g_async_queue_ref(ends),
+                              .release_data = (GDestroyNotify)g_async_queue_unref };
+    int fds[2];
+
+    paused = g_async_queue_new();
+    resumed = g_async_queue_new();
+    g_assert_true(fd_socket_pair(fds));
+    connection_unref(connection_start(fds[1], fds[1], &far));
+
+    g_autoptr(Connection) connection =
+        connection_start(fds[0], fds[0], &(ConnectionOptions){ .show_notice = pause_at_notice });
+    g_autoptr(Channel) channel = open_service(connection, "any");
+    g_async_queue_pop(paused);
+    connection_close(connection);
+    channel_close(channel);
+    g_async_queue_push(resumed, &resumed);
+
+    g_autoptr(GError) end = g_async_queue_pop(ends);
+    g_assert_error(end, CRABBOX_ERROR, ERROR_LOST);
+    g_async_queue_unref(ends);
+}
+
 static void
 test_cut_fields_read_as_absent(void)
 {
@@ -156,6 +205,7 @@ main(int argc, char **argv)
     g_test_add_func("/wire/whole", test_messages_arrive_whole);
     g_test_add_func("/wire/stalled", test_a_stalled_channel_stalls_no_other);
     g_test_add_func("/wire/errors", test_errors_tell_how_it_ended);
+    g_test_add_func("/wire/lost", test_a_lost_connection_closes_no_channel);
     g_test_add_func("/wire/cut-fields", test_cut_fields_read_as_absent);
     g_test_add_func("/wire/pace", test_compression_follows_the_network);
     return g_test_run();
