@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -182,6 +183,23 @@ exchange(int pipes[3], Capture *capture, gsize *fed, int timeout_ms)
     return TRUE;
 }
 
+/* Takes what the pipes hold now, and does not follow a background process that goes on writing. */
+static void
+read_rest(int pipes[3], Capture *capture)
+{
+    int out = 0, err = 0;
+    gsize unused = 0;
+
+    fd_close(&pipes[0]);
+    ioctl(pipes[1], FIONREAD, &out);
+    ioctl(pipes[2], FIONREAD, &err);
+
+    gsize out_end = capture->out->len + out, err_end = capture->err->len + err;
+    while ((pipes[1] >= 0 && capture->out->len < out_end) ||
+           (pipes[2] >= 0 && capture->err->len < err_end))
+        exchange(pipes, capture, &unused, 0);
+}
+
 static gboolean
 collect(const char *name, GPid pid, int pipes[3], Capture *capture, GError **error)
 {
@@ -194,12 +212,14 @@ collect(const char *name, GPid pid, int pipes[3], Capture *capture, GError **err
 
         if (!reading && pipes[0] < 0 && !capture->timeout_ms)
             return TRUE;
-        exchange(pipes, capture, &fed, exited ? 0 : reading ? EXIT_POLL_MS : 1);
+        if (exited)
+            read_rest(pipes, capture);
+        else
+            exchange(pipes, capture, &fed, reading ? EXIT_POLL_MS : 1);
         if (capture->output_limit &&
             MAX(capture->out->len, capture->err->len) > capture->output_limit)
             return fail(error, ERROR_NOT_READY, "%s printed more than %zu bytes", name,
                         capture->output_limit);
-        /* A pipe holds no more than the one read above takes, so nothing of its own is left. */
         if (exited)
             return TRUE;
         if (capture->timeout_ms && g_get_monotonic_time() > deadline) {

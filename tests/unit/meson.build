@@ -8,6 +8,7 @@ unit_tests = [
   'log',
   'openssh',
   'options',
+  'process',
   'spool',
   'tree',
   'wire',
