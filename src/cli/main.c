@@ -28,6 +28,8 @@ main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
 
     (void)signal(SIGPIPE, SIG_IGN);
+    /* Left ignored by our caller, it would hide how git and ssh exit. */
+    (void)signal(SIGCHLD, SIG_DFL);
     open_standard_descriptors();
     platform_tune_allocator();
 

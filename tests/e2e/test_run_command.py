@@ -138,3 +138,10 @@ def test_a_timeout_ends_the_whole_group(local_box, sandbox, script):
 
 def test_a_timeout_that_is_not_reached_changes_nothing(local_box):
     local_box.sh("exit 3", flags=["--timeout", "1h"], code=3)
+
+
+def test_a_caller_that_ignores_sigchld(local_box, repo):
+    repo.write("new", "text")
+    ignoring = ["env", "--ignore-signal=CHLD"]
+    assert local_box.run("cat", "new", flags=["--staged"], prefix=ignoring, code=1).says("new")
+    assert local_box.run("cat", "new", flags=["--pull"], prefix=ignoring).stdout == "text"
