@@ -191,6 +191,7 @@ wipe(Sync *sync, GError **error)
             tree_set_synced(sync->tree, (Entry *)entry, (Version){ .kind = KIND_FILE });
         g_array_append_val(sync->changes, removal);
     }
+    sync->placer.keep_removed = FALSE;
     if (!place_batch(sync, error))
         return FALSE;
     names = fs_list(sync->workspace->tracker->root_fd, ".");

@@ -251,3 +251,10 @@ def test_without_a_link_nothing_stays_on_the_laptop(ssh_box, repo):
     ssh_box.kill_link()
     ssh_box.assert_exact(repo, env={"CRABBOX_LINK": "0"})
     wait_for(lambda: not ssh_box.link_pids())
+
+
+def test_a_full_resync_keeps_the_boxs_edits_without_sync_delete_too(local_box, repo):
+    local_box.sh("echo edited >README")
+    local_box.sync("--full-resync", env={"CRABBOX_SYNC_DELETE": "false"})
+    local_box.pull()
+    assert repo.read("README") == "edited\n"
