@@ -17,6 +17,8 @@
 #define LINGER G_TIME_SPAN_HOUR
 
 Guest guest;
+/* Held while tidying, which makes files and so must not overlap their removal. */
+static GMutex tidying;
 
 void
 guest_begin_activity(void)
@@ -56,12 +58,18 @@ guest_stop(gboolean remove, GError **error)
         continue;
     g_mutex_unlock(&guest.lock);
     unlink(GUEST_SOCKET);
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tidying);
     return !remove || fs_remove_tree(AT_FDCWD, guest.box, error);
 }
 
 static void
 tidy(void)
 {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tidying);
+
+    if (g_atomic_int_get(&guest.stopping))
+        return;
     g_mutex_lock(&guest.lock);
     g_autoptr(GPtrArray) workspaces = g_ptr_array_copy(guest.workspaces, NULL, NULL);
     g_mutex_unlock(&guest.lock);

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_for
+from harness import Box, wait_for
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
 
@@ -133,3 +133,13 @@ def test_a_one_shot_box_goes_with_its_client(crabbox, sandbox, number):
 def test_an_ssh_host_keeps_its_standing_lease(crabbox, host):
     crabbox("run", *host.flags, "echo kept >made")
     assert crabbox("run", *host.flags, "cat", "made").stdout == "kept\n"
+
+
+def test_a_box_that_is_being_stopped_makes_no_files(crabbox, host, repo):
+    """They would make the removal of its directory fail."""
+    box = Box(crabbox, host)
+    workspace = box.sync()
+    box.sh("""(trap 'rm -rf "$PWD"' TERM; touch ready; while :; do sleep 1; done) &
+              until [ -e ready ]; do sleep 0.01; done""")
+    crabbox("stop", box.id)
+    assert not workspace.exists()
