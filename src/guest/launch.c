@@ -96,6 +96,14 @@ open_streams(const Fields *command, Launched *launched, int theirs[3])
     return TRUE;
 }
 
+/* Somebody may have cleaned the home directory since this guest started. */
+static char *
+launcher(void)
+{
+    return access(guest.program, X_OK) == 0 ? g_strdup(guest.program)
+                                            : g_strdup_printf("/proc/%d/exe", (int)getpid());
+}
+
 static GPid
 start(const Fields *command, const int theirs[3], int login, int launched, GError **error)
 {
@@ -106,10 +114,10 @@ start(const Fields *command, const int theirs[3], int login, int launched, GErro
         { theirs[1], FD_OUTPUT },  { theirs[2], FD_ERRORS }, { description, FD_COMMAND },
         { launched, FD_LAUNCHED },
     };
-    const char *const *direct = ARGV(guest.program, "launch");
-    const char *const *through_login =
-        ARGV(shell(), "-l", "-c", functions ? EXPORT_FUNCTIONS EXEC_LAUNCHER : EXEC_LAUNCHER,
-             guest.program);
+    g_autofree char *program = launcher();
+    const char *const *direct = ARGV(program, "launch");
+    const char *const *through_login = ARGV(
+        shell(), "-l", "-c", functions ? EXPORT_FUNCTIONS EXEC_LAUNCHER : EXEC_LAUNCHER, program);
     const char *home = g_getenv("HOME");
     Spawn spawn = {
         .argv = guest.local ? direct : through_login,

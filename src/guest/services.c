@@ -1,3 +1,5 @@
+#include <errno.h>
+#include <limits.h>
 #include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -139,9 +141,23 @@ enter_workspace(Call *call, ServiceFlags flags, GError **error)
     return workspace_make_root(call->workspace, error);
 }
 
+/* A guest whose directory was removed can keep nothing. The client reconnects, to a new one. */
+static void
+leave_if_homeless(void)
+{
+    char path[PATH_MAX];
+
+    if (!getcwd(path, sizeof path) && errno == ENOENT) {
+        guest_stop(FALSE, NULL);
+        _exit(0);
+    }
+}
+
 static gboolean
 call_service(const Service *service, Call *call, GError **error)
 {
+    if (service->flags & WORKSPACE)
+        leave_if_homeless();
     if (service->flags & ACTIVITY)
         guest_begin_activity();
     gboolean served =

@@ -1,6 +1,7 @@
 """A sync that cannot finish names the cause and starts nothing; the next one is exact."""
 
 import os
+import shutil
 
 import pytest
 
@@ -101,3 +102,11 @@ def test_a_guest_killed_under_a_command_is_no_success(box, mark, gate):
     gate.set()
     box.run("true")
     assert mark.count() == 1
+
+
+@pytest.mark.parametrize("place", ["work root", "guest"])
+def test_a_host_whose_files_were_cleaned_away_is_set_up_again(crabbox, host, repo, place):
+    box = Box(crabbox, host)
+    box.run("true")
+    shutil.rmtree(box.root if place == "work root" else host.home / ".crabbox")
+    box.assert_exact(repo)
