@@ -129,6 +129,17 @@ send_content(const Call *call, const Offer *offer, GError **error)
 }
 
 static gboolean
+send_contents(const Call *call, const GPtrArray *chosen, GError **error)
+{
+    for (guint i = 0; i < chosen->len; i++) {
+        const Offer *offer = chosen->pdata[i];
+        if (offer->version.kind != KIND_NONE && !send_content(call, offer, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean
 exchange(const Call *call, gboolean (*step)(const Workspace *, GPtrArray *, const GPtrArray *),
          GPtrArray **list, GError **error)
 {
@@ -144,14 +155,13 @@ serve_pull(Call *call, GError **error)
 {
     g_autoptr(GPtrArray) chosen = NULL;
 
+    /* The laptop reads the ignore files before it chooses among the rest. */
     if (!exchange(call, name_changes, &chosen, error) ||
-        !exchange(call, read_changes, &chosen, error))
+        !exchange(call, read_changes, &chosen, error) || !send_contents(call, chosen, error))
         return FALSE;
-    for (guint i = 0; i < chosen->len; i++) {
-        const Offer *offer = chosen->pdata[i];
-        if (offer->version.kind != KIND_NONE && !send_content(call, offer, error))
-            return FALSE;
-    }
+    g_autoptr(GPtrArray) wanted = offers_receive(call->channel, error);
+    if (!wanted || !send_contents(call, wanted, error))
+        return FALSE;
     g_autoptr(GPtrArray) taken = offers_receive(call->channel, error);
     g_autoptr(GPtrArray) settled = taken ? locked(call->workspace, settle, taken, error) : NULL;
     return settled && channel_send(call->channel, MESSAGE_REPLY, NULL, error);

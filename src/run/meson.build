@@ -1,5 +1,6 @@
 client_sources += files(
   'archive.c',
+  'box_ignores.c',
   'bundle.c',
   'cache.c',
   'checks.c',

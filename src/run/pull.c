@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/note.h"
 #include "base/text.h"
+#include "run/box_ignores.h"
 #include "run/landing.h"
 #include "run/workspace.h"
 #include "tree/manifest.h"
@@ -58,14 +59,6 @@ is_wanted(const Pull *pull, const Offer *offer)
     return FALSE;
 }
 
-static gboolean
-is_in_manifest(const Pull *pull, const char *path)
-{
-    const Entry *entry = tree_find(pull->manifest->tracker->tree, path);
-
-    return entry && entry->listed;
-}
-
 /* Git refuses to judge a path behind a link, so that goes by the nearest path that it will. */
 static char *
 question_for(const Pull *pull, const Offer *offer)
@@ -101,7 +94,7 @@ filter_offers(const Pull *pull, GPtrArray *offers, GError **error)
 
     for (guint i = 0; i < offers->len; i++) {
         const Offer *offer = offers->pdata[i];
-        if (!is_in_manifest(pull, offer->path) && passes_rules(pull, offer))
+        if (!manifest_lists(pull->manifest, offer->path) && passes_rules(pull, offer))
             g_ptr_array_add(questions, question_for(pull, offer));
     }
     if (!manifest_drop_ignored(pull->manifest, questions, error))
@@ -111,7 +104,7 @@ filter_offers(const Pull *pull, GPtrArray *offers, GError **error)
     for (guint i = offers->len; i-- > 0;) {
         const Offer *offer = offers->pdata[i];
         g_autofree char *question = question_for(pull, offer);
-        gboolean syncs = is_in_manifest(pull, offer->path) ||
+        gboolean syncs = manifest_lists(pull->manifest, offer->path) ||
                          (passes_rules(pull, offer) && g_hash_table_contains(allowed, question));
         if (!syncs || !is_wanted(pull, offer))
             g_ptr_array_remove_index_fast(offers, i);
@@ -137,7 +130,8 @@ gather_offers(Pull *pull, GError **error)
 
     if (!first || !filter_offers(pull, first, error) || !offers_send(pull->channel, first, error) ||
         !(pull->offers = offers_receive(pull->channel, error)) ||
-        !filter_offers(pull, pull->offers, error))
+        !filter_offers(pull, pull->offers, error) ||
+        !box_ignores_apply(pull->manifest, &pull->landing, pull->channel, pull->offers, error))
         return FALSE;
     g_ptr_array_sort(pull->offers, compare_offers);
     return TRUE;
@@ -275,9 +269,9 @@ pull_changes(const Config *config, Lease *lease, const PullOptions *options, GEr
 
     gboolean pulled = name_paths(&pull, error) &&
                       (pull.channel = link_client_open(lease_link(lease), request, error)) &&
-                      manifest_refresh(manifest, &settings, error) && gather_offers(&pull, error) &&
+                      manifest_refresh(manifest, &settings, error) &&
                       landing_open(&pull.landing, config, tracker->root_fd, error) &&
-                      take_offers(&pull, error);
+                      gather_offers(&pull, error) && take_offers(&pull, error);
     if (pulled && settled->len > 0 && !options->dry_run)
         tell_link(lease_link(lease), request, settled);
     if (pull.conflicts > 0 && !options->keep_local)

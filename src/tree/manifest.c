@@ -53,20 +53,35 @@ paths_in(const Manifest *manifest, const Repository *repository, const GPtrArray
 }
 
 gboolean
-manifest_drop_ignored(const Manifest *manifest, GPtrArray *paths, GError **error)
+manifest_drop_ignored_in(const Manifest *manifest, const char *stand_in, GPtrArray *paths,
+                         GError **error)
 {
     g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
 
     for (guint i = 0; i < manifest->repositories->len; i++) {
         const Repository *repository = manifest->repositories->pdata[i];
         g_autoptr(GPtrArray) own = paths_in(manifest, repository, paths);
-        if (!repository_drop_ignored(repository, own, error))
+        if (!repository_drop_ignored(repository, stand_in, own, error))
             return FALSE;
         g_ptr_array_extend_and_steal(kept, g_steal_pointer(&own));
     }
     g_ptr_array_set_size(paths, 0);
     g_ptr_array_extend_and_steal(paths, g_steal_pointer(&kept));
     return TRUE;
+}
+
+gboolean
+manifest_drop_ignored(const Manifest *manifest, GPtrArray *paths, GError **error)
+{
+    return manifest_drop_ignored_in(manifest, NULL, paths, error);
+}
+
+gboolean
+manifest_lists(const Manifest *manifest, const char *path)
+{
+    const Entry *entry = tree_find(manifest->tracker->tree, path);
+
+    return entry && entry->listed;
 }
 
 static void

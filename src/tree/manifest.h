@@ -29,7 +29,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Manifest, manifest_free)
 /* Begins the tracker, lists what belongs in it and stats what may have changed. Reads no file. */
 gboolean manifest_refresh(Manifest *manifest, const ManifestSettings *settings, GError **error);
 
+gboolean manifest_lists(const Manifest *manifest, const char *path);
 /* The innermost repository that holds @path. */
 const Repository *manifest_repository_of(const Manifest *manifest, const char *path);
 /* Takes out of @paths, which are not tracked, those that git ignores. */
 gboolean manifest_drop_ignored(const Manifest *manifest, GPtrArray *paths, GError **error);
+/* The same, by the .gitignore files below @stand_in in place of the checkout's. */
+gboolean manifest_drop_ignored_in(const Manifest *manifest, const char *stand_in, GPtrArray *paths,
+                                  GError **error);

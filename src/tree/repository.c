@@ -195,9 +195,12 @@ repository_list_matching(const Repository *repository, const char *const *globs,
 }
 
 gboolean
-repository_drop_ignored(const Repository *repository, GPtrArray *paths, GError **error)
+repository_drop_ignored(const Repository *repository, const char *stand_in, GPtrArray *paths,
+                        GError **error)
 {
-    Git git = { repository->root, (const char *const *)repository->environment };
+    g_autofree char *top = stand_in ? path_join(stand_in, repository->prefix) : NULL;
+    g_autofree char *work_tree = top ? g_strconcat("GIT_WORK_TREE=", top, NULL) : NULL;
+    Git git = { repository->root, (const char *const *)repository->environment, ARGV(work_tree) };
     g_autoptr(GHashTable) ignored = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) input = g_string_new("");
     g_auto(Capture) capture = { 0 };
@@ -209,6 +212,8 @@ repository_drop_ignored(const Repository *repository, GPtrArray *paths, GError *
     capture.input_size = input->len;
     if (paths->len == 0)
         return TRUE;
+    if (top)
+        g_mkdir_with_parents(top, 0700);
     if (!git_run(&git, ARGV("check-ignore", "--no-index", "-z", "--stdin"), &capture, error))
         return FALSE;
     if (capture.status > 1)

@@ -34,8 +34,10 @@ GPtrArray *repository_list_others(const Repository *repository, const GPtrArray 
 /* The files that @globs match, ignored or not. */
 GPtrArray *repository_list_matching(const Repository *repository, const char *const *globs,
                                     GError **error);
-/* Takes the ones that git ignores out of @paths. */
-gboolean repository_drop_ignored(const Repository *repository, GPtrArray *paths, GError **error);
+/* Takes the ones that git ignores out of @paths. With @stand_in, git reads the .gitignore files of
+ * that directory in place of the checkout's. */
+gboolean repository_drop_ignored(const Repository *repository, const char *stand_in,
+                                 GPtrArray *paths, GError **error);
 
 /* Adds the files outside the tree that decide what git ignores. */
 void repository_stamp_ignore_sources(const Repository *repository, StampSet *stamps);

@@ -3,7 +3,7 @@
 
 /* Ends of different builds work together only if this is equal. */
 enum {
-    PROTOCOL_VERSION = 1,
+    PROTOCOL_VERSION = 2,
 };
 
 /* The lines of text that come before the first frame. */

@@ -240,3 +240,28 @@ def test_an_edit_after_a_pull_is_no_conflict_and_one_flight(local_box, repo):
     assert result.stdout == "edited\n"
     assert not result.says("put back") and not result.says("flight 2")
     local_box.pull()
+
+
+@pytest.mark.parametrize("script, expected", [
+    ("mkdir out; echo '*' >out/.gitignore; touch out/built", set()),
+    ("mkdir -p app/out; echo /out/ >app/.gitignore; touch app/main app/out/built",
+     {"app/.gitignore", "app/main"}),
+    ("echo out/ >>.gitignore; mkdir out; touch out/built", set()),
+    ("mkdir out; printf '*\\n!kept\\n' >out/.gitignore; touch out/built out/kept", {"out/kept"}),
+], ids=["all", "nested", "top", "all but one"])
+def test_what_the_boxs_own_ignore_files_cover_stays_there(local_box, repo, script, expected):
+    before = set(snapshot(repo))
+    local_box.sh(script)
+    assert "built" not in local_box.pull("--dry-run").stdout
+    local_box.pull()
+    assert set(snapshot(repo)) - before == expected
+    local_box.sh("find . -name built | grep .")
+
+
+def test_the_boxs_ignore_files_count_together_with_the_laptops(local_box, repo):
+    repo.commit({"src/.gitignore": "!kept.log\n"})
+    repo.git("init", "-q", "inner")
+    repo.write("inner/file")
+    local_box.sh("echo '*.log' >>.gitignore; touch src/kept.log src/other.log inner/own.log")
+    local_box.pull()
+    assert {name for name in snapshot(repo) if ".log" in name} == {"src/kept.log", "inner/own.log"}
