@@ -20,6 +20,18 @@ join_lists(const char *const *first, const char *const *second)
     return g_strv_builder_end(both);
 }
 
+/* Whether words after @source would be its arguments, and neither a command nor a comment. */
+static gboolean
+takes_words(const char *source)
+{
+    g_autofree char *longer = g_strconcat(source, " \001", NULL);
+    g_auto(GStrv) words = NULL;
+    int count;
+
+    return !g_regex_match_simple("(?<!\\\\)[;&|]$", source, G_REGEX_RAW, 0) &&
+           (!g_shell_parse_argv(longer, &count, &words, NULL) || strchr(words[count - 1], '\001'));
+}
+
 /* The caller's words stay text, whatever the job's own command is. */
 static gboolean
 plan_words(JobPlan *plan, const char *const *extra, GError **error)
@@ -38,6 +50,12 @@ plan_words(JobPlan *plan, const char *const *extra, GError **error)
 
     g_autofree char *source =
         own ? words_as_source((const char *const *)own, SHELL_IF_NEEDED) : g_strdup(command);
+    if (source && extra[0] && !takes_words(source))
+        return fail(error, ERROR_USAGE,
+                    "jobs.%s.command ends in a comment or an operator, so no words can follow it; "
+                    "remove that, or the words",
+                    job->name);
+
     g_autofree char *quoted = extra[0] ? text_shell_line(extra) : NULL;
     plan->words = source ? join_lists(ARGV(source, quoted), NULL)
                          : join_lists((const char *const *)own, extra);

@@ -33,11 +33,19 @@ def test_a_job_runs_at_the_root_and_exits_with_its_code(box, crabbox, repo):
     """{command: "printf '[%s]' 'a b'"}""",
     """{command: "true && printf '[%s]' 'a b'"}""",
     """{command: "printf '[%s]' 'a b'\\n", shell: true}""",
+    """{command: "# it's first\\n: '#' a#b $#; printf '[%s]' 'a b'", shell: true}""",
 ])
 def test_appended_words_stay_text(local_box, crabbox, repo, job):
     configure(repo, [f"t: {job}"])
     result = crabbox("job", "run", "--id", local_box.id, "t", "--", "$(id)", "&&", "c d", "--id")
     assert result.stdout == "[a b][$(id)][&&][c d][--id]"
+
+
+@pytest.mark.parametrize("command", ["true;", "true &", "true # note", "true\\n# note"])
+def test_appended_words_become_no_command_and_no_comment(local_box, crabbox, repo, command):
+    configure(repo, [f't: {{command: "{command}", shell: true}}'])
+    crabbox("job", "run", "t", "--id", local_box.id)
+    assert crabbox("job", "run", "t", "--id", local_box.id, "--", "id", code=2).says("no words")
 
 
 @pytest.mark.parametrize("policy, after_success, after_failure", [
