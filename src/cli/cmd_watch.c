@@ -45,4 +45,5 @@ const Command command_watch = {
     .flag_groups = RUN_FLAG_GROUPS,
     .args_size = sizeof(WatchArgs),
     .run = watch_command,
+    .failed = run_args_failed,
 };

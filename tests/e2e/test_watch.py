@@ -202,3 +202,10 @@ def test_it_ends_with_its_reader(local_box, watch):
 def test_bad_flags_are_refused_before_a_box_is_made(crabbox, flags):
     crabbox("watch", *flags, "--", "true", code=2)
     assert not list(crabbox.sandbox.state.glob("links/*"))
+
+
+def test_a_refused_watch_leaves_no_old_verdict(crabbox, sandbox):
+    report = sandbox.scratch / "report.json"
+    crabbox("run", "--report", report, "true")
+    crabbox("watch", "--report", report, "--debounce", "soon", "--", "true", code=2)
+    assert '"failure":"usage"' in report.read_text()
