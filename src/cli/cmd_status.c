@@ -1,4 +1,5 @@
 /* Commands that look at boxes and providers. */
+#include "base/note.h"
 #include "cli/lease_options.h"
 #include "lease/doctor.h"
 #include "lease/status_print.h"
@@ -83,6 +84,8 @@ show_status(Invocation *call, void (*print_text)(const BoxStatus *status), GErro
 static int
 status_main(Invocation *call, GError **error)
 {
+    if (invocation_has(call, "wait-timeout") && !invocation_has(call, "wait"))
+        note("warning: --wait-timeout has no effect without --wait");
     return show_status(call, status_print_line, error);
 }
 

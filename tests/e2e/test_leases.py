@@ -113,6 +113,10 @@ def test_a_named_box_is_not_taken_for_another_host(ssh_box):
     assert ssh_box.run("true", flags=["--static-host", "other"], code=2).says("--static-host")
 
 
+def test_a_wait_timeout_alone_is_not_passed_over(local_box, crabbox):
+    assert crabbox("status", "--wait-timeout", "1s").says("no effect")
+
+
 def test_settings_that_differ_from_a_named_boxs(local_box, sandbox):
     assert local_box.run("true", flags=["--ttl", "1h"]).says("lease.ttl")
     assert local_box.run("true", flags=["--provider", "ssh"], code=4).says("provider=local")
