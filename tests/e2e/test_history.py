@@ -135,7 +135,8 @@ def test_a_detached_run_is_recorded_unasked_and_masked(local_box, crabbox):
 
 def test_a_detached_run_that_nobody_recorded(local_box, crabbox):
     env = {"VALUE": "s3cr3t-value", "CRABBOX_LINK": "0"}
-    started = local_box.sh("echo $VALUE; exit 3", flags=["--detach", "--allow-env", "VALUE"], env=env)
+    started = local_box.sh("echo $VALUE; exit 3", flags=["--detach", "--allow-env", "VALUE"],
+                           env=env)
     run_id = started.stdout.strip()
     for _ in range(2):
         assert crabbox("attach", run_id, code=3).stdout == "s3cr3t-value\n"
