@@ -16,6 +16,7 @@ guest_sources += files(
   'processes.c',
   'prune.c',
   'pull.c',
+  'pump.c',
   'relay.c',
   'reuse.c',
   'runs.c',

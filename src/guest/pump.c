@@ -1,0 +1,208 @@
+#include "guest/pump.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "guest/background.h"
+
+/* From the first signal to SIGKILL. */
+#define GRACE (1500 * G_TIME_SPAN_MILLISECOND)
+#define GROUP_POLL (5 * G_TIME_SPAN_MILLISECOND)
+
+enum {
+    /* The command is held up once its connected client is this far behind. */
+    OUTPUT_WINDOW = 2 * 1024 * 1024,
+};
+
+typedef struct {
+    Pump *pump;
+    Launched *process;
+    int exited;
+    guint8 *buffer; /* of MESSAGE_BULK bytes */
+} Flow;
+
+/* Leaves the process unreaped, so that its id cannot pass to another while we may signal it. */
+static gpointer
+await_exit(gpointer data)
+{
+    Flow *flow = data;
+    siginfo_t info;
+
+    while (waitid(P_PID, flow->process->pid, &info, WEXITED | WNOWAIT) < 0 && errno == EINTR)
+        continue;
+    g_atomic_int_set(&flow->exited, TRUE);
+    wake_signal(&flow->pump->run->wake);
+    return NULL;
+}
+
+void
+pump_append(const Pump *pump, int stream, const void *bytes, gsize size)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pump->run->lock);
+
+    spool_append(pump->run->spool, pump->is_setup ? STREAM_STEP : stream, bytes, size);
+    run_wake_viewers(pump->run);
+}
+
+/* Returns how much it read. Closes *@fd at its end. */
+static gsize
+read_output(Flow *flow, int *fd, int stream)
+{
+    gssize got = *fd < 0 ? 0 : read(*fd, flow->buffer, MESSAGE_BULK);
+
+    if (got > 0)
+        pump_append(flow->pump, stream, flow->buffer, got);
+    else if (got == 0 || errno != EAGAIN)
+        fd_close(fd);
+    return MAX(got, 0);
+}
+
+/* With the run's lock held. Sets *@until if the answer changes with time alone. */
+static gboolean
+has_room(const Run *run, gint64 *until)
+{
+    if (run->detached)
+        return TRUE;
+    if (run->owner)
+        return spool_end(run->spool) - run->taken < OUTPUT_WINDOW;
+    *until = run->owner_left_at + run->patience_ms * 1000;
+    if (g_get_monotonic_time() < *until)
+        return !spool_is_full(run->spool);
+    *until = 0;
+    return TRUE;
+}
+
+/* With the run's lock held. Returns whether input is waiting for the command to read. */
+static gboolean
+feed_input(Flow *flow)
+{
+    Run *run = flow->pump->run;
+    int *fd = &flow->process->input;
+
+    if (flow->pump->is_setup)
+        return FALSE;
+    if (run->new_size && *fd >= 0)
+        launch_resize(*fd, run->new_size);
+    g_clear_pointer(&run->new_size, g_byte_array_unref);
+    if (run->input->len > 0) {
+        gssize written = write(*fd, run->input->data, run->input->len);
+        /* What a command will never read counts as taken, or its client would wait for ever. */
+        gsize taken = written >= 0 ? (gsize)written : errno == EAGAIN ? 0 : run->input->len;
+        g_byte_array_remove_range(run->input, 0, taken);
+        run->input_taken += taken;
+        if (taken > 0)
+            run_wake_viewers(run);
+    }
+    if (run->input->len == 0 && run->input_ended && *fd >= 0) {
+        if (isatty(*fd))
+            fd_write_all(*fd, "\4", 1);
+        fd_close(fd);
+    }
+    return run->input->len > 0;
+}
+
+int
+pump_due_signal(Pump *pump)
+{
+    gint64 now = g_get_monotonic_time();
+
+    g_mutex_lock(&pump->run->lock);
+    int number = pump->run->signal;
+    pump->run->signal = 0;
+    g_mutex_unlock(&pump->run->lock);
+    if (pump->kill_at)
+        return now >= pump->kill_at ? SIGKILL : number;
+    if (!number && pump->timeout_at && now >= pump->timeout_at) {
+        pump->timed_out = TRUE;
+        number = SIGTERM;
+    }
+    if (number) {
+        pump->cancelled_by = number;
+        pump->kill_at = now + GRACE;
+    }
+    return number;
+}
+
+static void
+pump_once(Flow *flow)
+{
+    Launched *process = flow->process;
+    int number = pump_due_signal(flow->pump);
+    gint64 until = 0;
+
+    if (number)
+        kill(-process->pid, number);
+    g_mutex_lock(&flow->pump->run->lock);
+    gboolean feeding = feed_input(flow), reading = has_room(flow->pump->run, &until);
+    g_mutex_unlock(&flow->pump->run->lock);
+
+    gint64 deadline = number == SIGKILL ? 0 : flow->pump->kill_at ?: flow->pump->timeout_at;
+    struct pollfd ready[] = {
+        { flow->pump->run->wake.fd, POLLIN },
+        { reading ? process->output : -1, POLLIN },
+        { reading ? process->errors : -1, POLLIN },
+        { feeding ? process->input : -1, POLLOUT },
+    };
+    poll(ready, G_N_ELEMENTS(ready), fd_timeout_until(earliest(deadline, until)));
+    if (ready[0].revents)
+        wake_drain(&flow->pump->run->wake);
+    if (ready[1].revents)
+        read_output(flow, &process->output, STDOUT_FILENO);
+    if (ready[2].revents)
+        read_output(flow, &process->errors, STDERR_FILENO);
+}
+
+/* Takes what the command wrote before it ended, but does not follow a background process for ever.
+ */
+static void
+read_last_output(Flow *flow, int *fd, int stream)
+{
+    gsize total = 0, limit = MAX(fcntl(*fd, F_GETPIPE_SZ), MESSAGE_BULK);
+
+    for (gsize got = 1; got > 0 && total < limit; total += got)
+        got = read_output(flow, fd, stream);
+    background_drain(fd);
+}
+
+/* Those that a shell started with `&` ignore SIGINT. A group's id is not reused while it has
+ * members. */
+static void
+end_group(const Flow *flow)
+{
+    GPid group = -flow->process->pid;
+
+    if (kill(group, SIGTERM) < 0)
+        return;
+    kill(group, SIGCONT);
+    while (g_get_monotonic_time() < flow->pump->kill_at) {
+        g_usleep(GROUP_POLL);
+        if (kill(group, 0) < 0)
+            return;
+    }
+    kill(group, SIGKILL);
+}
+
+int
+pump_process(Pump *pump, Launched *process)
+{
+    g_autofree guint8 *buffer = g_malloc(MESSAGE_BULK);
+    Flow flow = { .pump = pump, .process = process, .buffer = buffer };
+    GThread *waiter = g_thread_new("wait", await_exit, &flow);
+
+    run_record_process(pump->run, process->pid);
+    while (!g_atomic_int_get(&flow.exited))
+        pump_once(&flow);
+    g_thread_join(waiter);
+
+    int status = process_wait(process->pid);
+    if (pump->cancelled_by)
+        end_group(&flow);
+    read_last_output(&flow, &process->output, STDOUT_FILENO);
+    read_last_output(&flow, &process->errors, STDERR_FILENO);
+    return status;
+}
