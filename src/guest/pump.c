@@ -23,7 +23,8 @@ typedef struct {
     Pump *pump;
     Launched *process;
     int exited;
-    guint8 *buffer; /* of MESSAGE_BULK bytes */
+    gboolean mid_line; /* the input so far does not end in a newline */
+    guint8 *buffer;    /* of MESSAGE_BULK bytes */
 } Flow;
 
 /* Leaves the process unreaped, so that its id cannot pass to another while we may signal it. */
@@ -77,6 +78,21 @@ has_room(const Run *run, gint64 *until)
     return TRUE;
 }
 
+/* FALSE if a terminal has no room for that yet. In mid-line, a first Ctrl-D only ends the line. */
+static gboolean
+end_input(Flow *flow)
+{
+    int *fd = &flow->process->input;
+
+    for (gboolean ended = !isatty(*fd); !ended; flow->mid_line = FALSE) {
+        if (write(*fd, "\4", 1) < 0 && errno == EAGAIN)
+            return FALSE;
+        ended = !flow->mid_line;
+    }
+    fd_close(fd);
+    return TRUE;
+}
+
 /* With the run's lock held. Returns whether input is waiting for the command to read. */
 static gboolean
 feed_input(Flow *flow)
@@ -93,16 +109,15 @@ feed_input(Flow *flow)
         gssize written = write(*fd, run->input->data, run->input->len);
         /* What a command will never read counts as taken, or its client would wait for ever. */
         gsize taken = written >= 0 ? (gsize)written : errno == EAGAIN ? 0 : run->input->len;
+        if (taken > 0)
+            flow->mid_line = run->input->data[taken - 1] != '\n';
         g_byte_array_remove_range(run->input, 0, taken);
         run->input_taken += taken;
         if (taken > 0)
             run_wake_viewers(run);
     }
-    if (run->input->len == 0 && run->input_ended && *fd >= 0) {
-        if (isatty(*fd))
-            fd_write_all(*fd, "\4", 1);
-        fd_close(fd);
-    }
+    if (run->input->len == 0 && run->input_ended && *fd >= 0)
+        return !end_input(flow);
     return run->input->len > 0;
 }
 

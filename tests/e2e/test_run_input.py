@@ -68,3 +68,8 @@ def test_control_c_on_a_terminal_ends_the_command(local_box, terminal, sandbox, 
     run.wait(130)
     wait_for(lambda: not sandbox.running("sleep", "300"))
     assert terminal.modes() == before
+
+
+def test_input_without_a_last_newline_ends_on_a_terminal_too(local_box):
+    result = local_box.sh("wc -c", flags=["-i", "-t", "--timeout", "20s"], input=b"ab\ncd")
+    assert result.stdout.split()[-1].endswith("5")
