@@ -63,6 +63,20 @@ signal_descendants(GPid ancestor, int number)
     return count;
 }
 
+guint
+processes_signal_session(GPid leader, int number)
+{
+    g_autoptr(GPtrArray) names = fs_list_directories(AT_FDCWD, "/proc");
+    guint count = 0;
+
+    for (guint i = 0; names && i < names->len; i++) {
+        GPid id = (GPid)g_ascii_strtoll(names->pdata[i], NULL, 10);
+        if (id > 0 && getsid(id) == leader && process_birth(id))
+            count += kill(id, number) == 0;
+    }
+    return count;
+}
+
 /* The supervisor leads the session. If it was killed, only the guest's own children can be found.
  */
 static GPid

@@ -11,3 +11,6 @@ void processes_end_all(void);
 /* When the process started, in ticks since boot, which tells it from a later one with its id.
  * 0 if there is none. */
 gint64 process_birth(GPid pid);
+
+/* Signals the living processes of the session that @leader began. Returns how many there were. */
+guint processes_signal_session(GPid leader, int number);

@@ -9,6 +9,7 @@
 
 #include "base/process.h"
 #include "guest/background.h"
+#include "guest/processes.h"
 
 /* From the first signal to SIGKILL. */
 #define GRACE (1500 * G_TIME_SPAN_MILLISECOND)
@@ -22,6 +23,7 @@ enum {
 typedef struct {
     Pump *pump;
     Launched *process;
+    gboolean on_terminal;
     int exited;
     gboolean mid_line; /* the input so far does not end in a newline */
     guint8 *buffer;    /* of MESSAGE_BULK bytes */
@@ -184,29 +186,42 @@ read_last_output(Flow *flow, int *fd, int stream)
     background_drain(fd);
 }
 
-/* Those that a shell started with `&` ignore SIGINT. A group's id is not reused while it has
- * members. */
-static void
-end_group(const Flow *flow)
+/* Returns whether there was anybody. Programs such as `timeout` make groups of their own, but on a
+ * terminal those are jobs, which may be meant to stay. Neither id is reused while it has members.
+ */
+static gboolean
+signal_rest(const Flow *flow, int number)
 {
-    GPid group = -flow->process->pid;
+    GPid leader = flow->process->pid;
 
-    if (kill(group, SIGTERM) < 0)
+    return flow->on_terminal ? kill(-leader, number) == 0
+                             : processes_signal_session(leader, number) > 0;
+}
+
+/* Those that a shell started with `&` ignore SIGINT. */
+static void
+end_rest(const Flow *flow)
+{
+    if (!signal_rest(flow, SIGTERM))
         return;
-    kill(group, SIGCONT);
+    signal_rest(flow, SIGCONT);
     while (g_get_monotonic_time() < flow->pump->kill_at) {
         g_usleep(GROUP_POLL);
-        if (kill(group, 0) < 0)
+        if (!signal_rest(flow, 0))
             return;
     }
-    kill(group, SIGKILL);
+    /* The group first and at once, so that none of it escapes by forking. */
+    kill(-flow->process->pid, SIGKILL);
+    signal_rest(flow, SIGKILL);
 }
 
 int
 pump_process(Pump *pump, Launched *process)
 {
     g_autofree guint8 *buffer = g_malloc(MESSAGE_BULK);
-    Flow flow = { .pump = pump, .process = process, .buffer = buffer };
+    Flow flow = {
+        .pump = pump, .process = process, .on_terminal = isatty(process->output), .buffer = buffer
+    };
     GThread *waiter = g_thread_new("wait", await_exit, &flow);
 
     run_record_process(pump->run, process->pid);
@@ -216,7 +231,7 @@ pump_process(Pump *pump, Launched *process)
 
     int status = process_wait(process->pid);
     if (pump->cancelled_by)
-        end_group(&flow);
+        end_rest(&flow);
     read_last_output(&flow, &process->output, STDOUT_FILENO);
     read_last_output(&flow, &process->errors, STDERR_FILENO);
     return status;

@@ -143,3 +143,11 @@ def test_a_box_that_is_being_stopped_makes_no_files(crabbox, host, repo):
               until [ -e ready ]; do sleep 0.01; done""")
     crabbox("stop", box.id)
     assert not workspace.exists()
+
+
+def test_a_cancel_reaches_children_that_made_their_own_group(local_box, sandbox):
+    run = local_box.start("timeout 300 sleep 301; true")
+    wait_for(lambda: sandbox.running("sleep", "301"))
+    run.signal(signal.SIGTERM)
+    run.wait(143)
+    wait_for(lambda: not sandbox.running("sleep", "301"))
