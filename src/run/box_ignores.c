@@ -81,9 +81,50 @@ drop_covered(const Manifest *manifest, const char *stand_in, GPtrArray *offers, 
     return TRUE;
 }
 
+static gboolean
+would_sync_but_for_git(const Manifest *manifest, const char *path)
+{
+    g_autofree char *plain = g_strndup(path, strlen(path) - g_str_has_suffix(path, "/"));
+
+    if (g_str_has_suffix(path, "/"))
+        return !rules_close_directory(manifest->rules, plain);
+    return rules_allow(manifest->rules, path, FALSE) && !manifest_lists(manifest, path);
+}
+
+static gboolean
+check_uncovered(const Manifest *manifest, const char *stand_in, gboolean *uncover, GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+
+    for (guint r = 0; r < manifest->repositories->len; r++) {
+        g_autoptr(GPtrArray) ignored =
+            repository_list_ignored(manifest->repositories->pdata[r], error);
+        if (!ignored)
+            return FALSE;
+        for (guint i = 0; i < ignored->len; i++) {
+            if (would_sync_but_for_git(manifest, ignored->pdata[i]))
+                g_ptr_array_add(paths, g_strdup(ignored->pdata[i]));
+        }
+    }
+    if (!manifest_drop_ignored_in(manifest, stand_in, paths, error))
+        return FALSE;
+
+    /* Of those that are left, some are directories that no rule names now either. */
+    guint left = paths->len;
+    gboolean asked = manifest_drop_ignored(manifest, paths, error);
+    *uncover = paths->len < left;
+    return asked;
+}
+
+gboolean
+box_ignores_endanger(const char *path, gboolean uncover)
+{
+    return is_ignore_file(path) ? uncover : g_str_equal(path, ".crabboxignore");
+}
+
 gboolean
 box_ignores_apply(const Manifest *manifest, Landing *landing, Channel *channel, GPtrArray *offers,
-                  GError **error)
+                  gboolean *uncover, GError **error)
 {
     g_autoptr(GPtrArray) files = offers_new();
 
@@ -105,7 +146,8 @@ box_ignores_apply(const Manifest *manifest, Landing *landing, Channel *channel, 
     g_auto(Cursor) cursor = cursor_at(root);
     gboolean applied = copy_own(manifest->tracker, &cursor, error) &&
                        overlay(landing, channel, files, &cursor, error) &&
-                       drop_covered(manifest, stand_in, offers, error);
+                       drop_covered(manifest, stand_in, offers, error) &&
+                       check_uncovered(manifest, stand_in, uncover, error);
     fs_remove_tree(AT_FDCWD, stand_in, NULL);
     return applied;
 }

@@ -6,6 +6,10 @@
 #include "run/landing.h"
 #include "tree/manifest.h"
 
-/* Fetches the ignore files among @offers, and takes out the new files that they cover. */
+/* Fetches the ignore files among @offers, and takes out the new files that they cover. Sets
+ * *@uncover if they would let files sync that git ignores now. */
 gboolean box_ignores_apply(const Manifest *manifest, Landing *landing, Channel *channel,
-                           GPtrArray *offers, GError **error);
+                           GPtrArray *offers, gboolean *uncover, GError **error);
+
+/* Whether taking @path could send files to the box that stay on the laptop now. */
+gboolean box_ignores_endanger(const char *path, gboolean uncover);

@@ -23,6 +23,7 @@ typedef struct {
     GPtrArray *offers;
     Landing landing;
     GPtrArray *settled;
+    gboolean uncover; /* the box's ignore files would let files sync that do not now */
     guint changes, conflicts;
 } Pull;
 
@@ -131,7 +132,8 @@ gather_offers(Pull *pull, GError **error)
     if (!first || !filter_offers(pull, first, error) || !offers_send(pull->channel, first, error) ||
         !(pull->offers = offers_receive(pull->channel, error)) ||
         !filter_offers(pull, pull->offers, error) ||
-        !box_ignores_apply(pull->manifest, &pull->landing, pull->channel, pull->offers, error))
+        !box_ignores_apply(pull->manifest, &pull->landing, pull->channel, pull->offers,
+                           &pull->uncover, error))
         return FALSE;
     g_ptr_array_sort(pull->offers, compare_offers);
     return TRUE;
@@ -184,6 +186,25 @@ take_conflict(Pull *pull, const Offer *offer, GError **error)
     return TRUE;
 }
 
+/* What leaves the laptop is not for the box to widen, so the user must name such a file. */
+static gboolean
+hold_back(Pull *pull, const Offer *offer)
+{
+    g_autofree char *path = text_printable(offer->path);
+
+    if (!box_ignores_endanger(offer->path, pull->uncover) ||
+        (pull->wanted && g_hash_table_contains(pull->wanted, offer->path)))
+        return FALSE;
+    note("%s is left alone: the box's version could let ignored files sync; name it to `crabbox "
+         "pull` "
+         "to take it",
+         path);
+    if (pull->options->keep_local)
+        offers_add(pull->settled, offer->path, offer->origin, offer->base, offer->version);
+    pull->conflicts++;
+    return TRUE;
+}
+
 /* Whether something that is no file stands where the offered one would go. */
 static gboolean
 is_blocked(Cursor *cursor, const Offer *offer, Version local)
@@ -216,6 +237,8 @@ take_offer(Pull *pull, Offer *offer, GError **error)
     if (!version_equal(local.version, offer->version)) {
         if (!version_equal(local.version, offer->base) || is_blocked(&cursor, offer, local.version))
             return take_conflict(pull, offer, error);
+        if (hold_back(pull, offer))
+            return TRUE;
         if (!dry_run && !landing_apply(&pull->landing, offer->path, offer->version, error))
             return FALSE;
         report(pull, offer, local.version);

@@ -180,6 +180,16 @@ repository_list_others(const Repository *repository, const GPtrArray *paths, GEr
 }
 
 GPtrArray *
+repository_list_ignored(const Repository *repository, GError **error)
+{
+    g_autoptr(GStrvBuilder) args = g_strv_builder_new();
+
+    g_strv_builder_add_many(args, "ls-files", "-z", "--others", "--ignored", "--exclude-standard",
+                            "--directory", NULL);
+    return list(repository, args, FALSE, error);
+}
+
+GPtrArray *
 repository_list_matching(const Repository *repository, const char *const *globs, GError **error)
 {
     g_autoptr(GStrvBuilder) args = g_strv_builder_new();

@@ -31,6 +31,8 @@ guint repository_tracked_below(const Repository *repository, const char *directo
  * only at or below those, and tracked ones too, because the index is not read. */
 GPtrArray *repository_list_others(const Repository *repository, const GPtrArray *paths,
                                   GError **error);
+/* What git ignores, and the directories that hold nothing else. A directory ends in a slash. */
+GPtrArray *repository_list_ignored(const Repository *repository, GError **error);
 /* The files that @globs match, ignored or not. */
 GPtrArray *repository_list_matching(const Repository *repository, const char *const *globs,
                                     GError **error);

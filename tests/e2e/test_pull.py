@@ -265,3 +265,24 @@ def test_the_boxs_ignore_files_count_together_with_the_laptops(local_box, repo):
     local_box.sh("echo '*.log' >>.gitignore; touch src/kept.log src/other.log inner/own.log")
     local_box.pull()
     assert {name for name in snapshot(repo) if ".log" in name} == {"src/kept.log", "inner/own.log"}
+
+
+@pytest.mark.parametrize("private, script, rules", [
+    ("src/private.o", ": >.gitignore", ".gitignore"),
+    ("only/private.o", "rm .gitignore", ".gitignore"),
+    ("directory.o/private", ": >.gitignore", ".gitignore"),
+    ("src/private.o", "echo '!*.o' >src/.gitignore", "src/.gitignore"),
+    ("private", ": >.crabboxignore", ".crabboxignore"),
+])
+def test_a_pull_lets_no_ignored_file_sync_unasked(local_box, repo, private, script, rules):
+    repo.write_all({".crabboxignore": "private\n" * (private == "private"), private: "mine"})
+    assert names(local_box.sh(script, flags=["--pull"], code=1), rules)
+    assert private not in local_box.files()
+    local_box.pull(rules)
+    assert private in local_box.files()
+
+
+def test_an_ignore_file_that_uncovers_nothing_comes_home(local_box, repo):
+    repo.write_all({"only/private.o": "mine", "src/private.o": "mine"})
+    local_box.sh("echo more >>.gitignore", flags=["--pull"])
+    assert repo.read(".gitignore") == "*.o\nmore\n"
