@@ -3,7 +3,11 @@ shared_sources = [] # both ends
 client_sources = [] # the laptop's end
 guest_sources = []  # the box's end
 
-foreach directory : ['base', 'wire', 'tree', 'copy', 'mirror', 'link', 'guest', 'config', 'provider', 'lease', 'run', 'actions', 'access', 'init', 'cli']
+directories = [
+  'base', 'wire', 'tree', 'copy', 'mirror', 'link', 'guest', 'config', 'provider', 'lease',
+  'remote', 'actions', 'run', 'access', 'init', 'cli',
+]
+foreach directory : directories
   subdir(directory)
 endforeach
 

@@ -7,8 +7,8 @@
 #include "base/platform.h"
 #include "base/text.h"
 #include "copy/copy.h"
-#include "run/interrupt.h"
-#include "run/workspace.h"
+#include "remote/interrupt.h"
+#include "remote/workspace.h"
 #include "tree/path.h"
 
 #define PROGRESS_EVERY (200 * G_TIME_SPAN_MILLISECOND)

@@ -4,9 +4,9 @@
 
 #include "base/process.h"
 #include "base/text.h"
-#include "run/follow.h"
+#include "remote/follow.h"
+#include "remote/terminal.h"
 #include "run/plan.h"
-#include "run/terminal.h"
 
 /* With no words, the guest starts the user's shell. */
 static Fields *

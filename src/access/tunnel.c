@@ -12,8 +12,8 @@
 #include "base/error.h"
 #include "base/note.h"
 #include "base/platform.h"
-#include "run/follow.h"
-#include "run/interrupt.h"
+#include "remote/follow.h"
+#include "remote/interrupt.h"
 #include "wire/splice.h"
 
 enum {

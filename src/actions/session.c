@@ -10,9 +10,9 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "config/env.h"
-#include "run/follow.h"
-#include "run/interrupt.h"
-#include "run/workspace.h"
+#include "remote/follow.h"
+#include "remote/interrupt.h"
+#include "remote/workspace.h"
 #include "tree/hash.h"
 
 #define ADD_MASK "::add-mask::"

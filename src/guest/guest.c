@@ -80,14 +80,6 @@ tidy(void)
     platform_trim_memory();
 }
 
-void
-guest_tidy_again(gint64 when)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&guest.lock);
-
-    guest.tidy_at = earliest(guest.tidy_at, when);
-}
-
 static gint64
 expiry(void)
 {

@@ -41,9 +41,6 @@ void guest_end_activity(void);
 /* Enforces the limits and tidies up between runs. Never returns. */
 G_GNUC_NORETURN void guest_keep_house(void);
 
-/* Asks for another round of tidying at a monotonic time. */
-void guest_tidy_again(gint64 when);
-
 /* Refuses new work and ends every process of the box; with @remove, its files go too. */
 gboolean guest_stop(gboolean remove, GError **error);
 

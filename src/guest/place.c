@@ -138,11 +138,24 @@ keep_aside(Placer *placer, int dir, const char *path, Version base, Version vers
     return aside_keep(placer->workspace->aside, dir, path, base, version);
 }
 
+/* Whether @name is gone now. */
+static gboolean
+remove_if_only_directories(int parent, const char *name)
+{
+    autofd int dir = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    g_autoptr(GPtrArray) names = dir < 0 ? NULL : fs_list(dir, ".");
+
+    for (guint i = 0; names && i < names->len && remove_if_only_directories(dir, names->pdata[i]);
+         i++)
+        continue;
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT;
+}
+
 gboolean
 place_move_aside(Placer *placer, int dir, const char *path)
 {
 
-    if (unlinkat(dir, path_name(path), AT_REMOVEDIR) == 0 || errno == ENOENT)
+    if (remove_if_only_directories(dir, path_name(path)))
         return TRUE;
     g_ptr_array_add(placer->leftovers, g_strdup(path));
     return aside_keep_leftovers(placer->workspace->aside, dir, path);

@@ -41,8 +41,8 @@ gboolean place_changes(Placer *placer, GArray *changes, GError **error);
 /* Removes the directories that hold no synced file any more, and what is left in staging. */
 gboolean place_finish(Placer *placer, GError **error);
 
-/* Removes an empty directory of @dir, and makes anything else a leftover. Needs the placer's lock
- * while other threads are at work. FALSE with errno set. */
+/* Removes a directory of @dir that holds no file, and makes anything else a leftover. Needs the
+ * placer's lock while other threads are at work. FALSE with errno set. */
 gboolean place_move_aside(Placer *placer, int dir, const char *path);
 /* Makes the file @name in the staging directory; -1 with errno set. */
 int place_stage(const Placer *placer, const char *name, Kind kind);

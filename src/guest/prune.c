@@ -32,18 +32,16 @@ prune_note(const Workspace *workspace, const GPtrArray *removed)
     }
 }
 
-/* Unless @even_if_full, a failure is of no account. Sets errno. */
+/* Sets errno. */
 static gboolean
-remove_directory(Placer *placer, const char *path, gboolean even_if_full)
+remove_directory(Placer *placer, const char *path)
 {
     g_auto(Cursor) cursor = cursor_at(placer->workspace->tracker->root_fd);
     struct stat info;
 
     if (!cursor_stat(&cursor, path, &info) || !S_ISDIR(info.st_mode))
         return TRUE;
-    int dir = cursor_parent(&cursor, path);
-    return even_if_full ? place_move_aside(placer, dir, path)
-                        : unlinkat(dir, path_name(path), AT_REMOVEDIR) == 0;
+    return place_move_aside(placer, cursor_parent(&cursor, path), path);
 }
 
 gboolean
@@ -64,12 +62,9 @@ prune_finish(Placer *placer, GError **error)
             path_set_add(emptied, path);
     }
 
-    /* The deepest first, so that only directories with something in them go aside. */
     g_autoptr(GPtrArray) paths = path_set_sorted(emptied);
-    for (guint i = paths->len; i-- > 0;)
-        remove_directory(placer, paths->pdata[i], FALSE);
     for (guint i = 0; i < paths->len; i++) {
-        if (!remove_directory(placer, paths->pdata[i], TRUE))
+        if (!remove_directory(placer, paths->pdata[i]))
             return fail_unwritable(placer, paths->pdata[i], error);
     }
     return fs_remove_tree(AT_FDCWD, file, error);

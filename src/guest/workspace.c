@@ -7,9 +7,6 @@
 #include "tree/path.h"
 #include "tree/scan.h"
 
-/* An audit stats every file. A busy workspace gets one this often, and one when it falls quiet. */
-#define AUDIT_INTERVAL (5 * G_TIME_SPAN_SECOND)
-
 enum {
     AUDIT_SLICE = 512,
     MAX_NAME = 100,
@@ -169,15 +166,21 @@ workspace_note_use(Workspace *workspace)
     workspace->used_at = g_get_monotonic_time();
 }
 
+static gboolean
+was_used_since(Workspace *workspace, gint64 time)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&workspace->holds_lock);
+
+    return workspace->used_at >= time;
+}
+
 void
 workspace_tidy(Workspace *workspace)
 {
     gint64 now = g_get_monotonic_time();
 
-    g_mutex_lock(&workspace->holds_lock);
-    gboolean wanted = workspace->holds->len == 0 && workspace->used_at >= workspace->audited_at;
-    g_mutex_unlock(&workspace->holds_lock);
-    if (!wanted || !g_mutex_trylock(&workspace->lock))
+    if (!workspace_await_release(workspace, 0) ||
+        !was_used_since(workspace, workspace->audited_at) || !g_mutex_trylock(&workspace->lock))
         return;
     gboolean watched = workspace->tracker && workspace->tracker->watcher;
     if (watched) {
@@ -186,13 +189,13 @@ workspace_tidy(Workspace *workspace)
     }
     g_mutex_unlock(&workspace->lock);
 
-    if (watched && now < workspace->audited_at + AUDIT_INTERVAL) {
-        guest_tidy_again(workspace->audited_at + AUDIT_INTERVAL);
-    } else if (watched) {
-        workspace->audited_at = now;
-        for (guint from = 0; audit_slice(workspace, from); from += AUDIT_SLICE)
-            g_thread_yield();
+    for (guint from = 0; watched && audit_slice(workspace, from); from += AUDIT_SLICE) {
+        /* It starts over when that run has ended. */
+        if (was_used_since(workspace, now))
+            return;
+        g_thread_yield();
     }
+    workspace->audited_at = now;
 }
 
 Hold *

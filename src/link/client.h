@@ -30,7 +30,7 @@ gboolean link_client_is_connected(LinkClient *client);
 void link_client_set_timeout(LinkClient *client, gint64 timeout_ms);
 
 /* Opens a channel to a service, connecting first if need be. After ERROR_LOST, call it again.
- * A request for a workspace is wrapped for the link: see run/workspace.h. */
+ * A request for a workspace is wrapped for the link: see remote/workspace.h. */
 Channel *link_client_open(LinkClient *client, const Fields *request, GError **error);
 
 /* For a service with one reply. Asks once more if the connection turns out to be dead, so the

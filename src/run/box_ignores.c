@@ -119,7 +119,9 @@ check_uncovered(const Manifest *manifest, const char *stand_in, gboolean *uncove
 gboolean
 box_ignores_endanger(const char *path, gboolean uncover)
 {
-    return is_ignore_file(path) ? uncover : g_str_equal(path, ".crabboxignore");
+    return is_ignore_file(path)
+               ? uncover
+               : g_strv_contains(ARGV(".crabboxignore", ".crabbox.yaml", "crabbox.yaml"), path);
 }
 
 gboolean

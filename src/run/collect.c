@@ -3,13 +3,13 @@
 #include "base/error.h"
 #include "base/note.h"
 #include "lease/print.h"
+#include "remote/interrupt.h"
+#include "remote/workspace.h"
 #include "run/bundle.h"
-#include "run/interrupt.h"
 #include "run/junit.h"
 #include "run/output.h"
 #include "run/results.h"
 #include "run/wants.h"
-#include "run/workspace.h"
 #include "wire/transfer.h"
 
 enum {

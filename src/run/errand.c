@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "run/follow.h"
-#include "run/workspace.h"
+#include "remote/follow.h"
+#include "remote/workspace.h"
 
 enum {
     MAX_ANSWER = 64 * 1024,

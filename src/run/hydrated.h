@@ -2,7 +2,7 @@
  * has had none. So a hydrated box costs a run nothing. */
 #pragma once
 
-#include "run/follow.h"
+#include "remote/follow.h"
 #include "run/plan.h"
 
 gboolean run_needs_hydration(const RunPlan *plan);

@@ -7,14 +7,14 @@
 #include "base/note.h"
 #include "base/process.h"
 #include "config/trust.h"
+#include "remote/follow.h"
+#include "remote/terminal.h"
+#include "remote/workspace.h"
 #include "run/checks.h"
 #include "run/clashes.h"
-#include "run/follow.h"
 #include "run/hydrated.h"
-#include "run/terminal.h"
 #include "run/variables.h"
 #include "run/wants.h"
-#include "run/workspace.h"
 
 enum {
     /* It travels in one message, with the rest of the request. */

@@ -6,9 +6,9 @@
 #include "base/error.h"
 #include "base/note.h"
 #include "base/text.h"
+#include "remote/workspace.h"
 #include "run/box_ignores.h"
 #include "run/landing.h"
-#include "run/workspace.h"
 #include "tree/manifest.h"
 #include "tree/offer.h"
 #include "tree/path.h"
@@ -195,9 +195,8 @@ hold_back(Pull *pull, const Offer *offer)
     if (!box_ignores_endanger(offer->path, pull->uncover) ||
         (pull->wanted && g_hash_table_contains(pull->wanted, offer->path)))
         return FALSE;
-    note("%s is left alone: the box's version could let ignored files sync; name it to `crabbox "
-         "pull` "
-         "to take it",
+    note("%s is left alone: the box's version could let ignored files sync; "
+         "name it to `crabbox pull` to take it",
          path);
     if (pull->options->keep_local)
         offers_add(pull->settled, offer->path, offer->origin, offer->base, offer->version);

@@ -7,7 +7,7 @@
 #include "base/platform.h"
 #include "base/process.h"
 #include "lease/history.h"
-#include "run/follow.h"
+#include "remote/follow.h"
 
 enum {
     /* The box forgets a run a moment before its client has recorded the end, and the other way

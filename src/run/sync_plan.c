@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "lease/print.h"
-#include "run/workspace.h"
+#include "remote/workspace.h"
 #include "tree/limits.h"
 
 enum {

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/process.h"
+#include "remote/workspace.h"
 #include "run/output.h"
-#include "run/workspace.h"
 #include "tree/path.h"
 
 #define GLOB_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_./*?@+=:,-"

@@ -9,9 +9,9 @@
 #include "base/error.h"
 #include "base/note.h"
 #include "base/text.h"
-#include "run/interrupt.h"
+#include "remote/interrupt.h"
+#include "remote/workspace.h"
 #include "run/run.h"
-#include "run/workspace.h"
 
 /* For config files that do not sync, such as the user's own. */
 #define RELOAD_INTERVAL G_TIME_SPAN_SECOND

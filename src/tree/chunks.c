@@ -7,7 +7,7 @@ enum {
     CHUNK_MIN = 64 * 1024,
     /* A cut comes 2^14 bytes after that on average. */
     CUT_BITS = 14,
-    BUFFER_SIZE = 2 * CHUNK_MAX,
+    BUFFER_SIZE = 3 * CHUNK_MAX,
 };
 
 struct Chunker {

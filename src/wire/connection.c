@@ -349,7 +349,8 @@ connection_open(Connection *connection, const Fields *request)
     g_mutex_lock(&connection->lock);
     if (connection->options.silence_limit_ms && g_hash_table_size(connection->channels) == 0) {
         /* Silence counts from now, and the connection's thread must start its clock. */
-        connection->heard_at = g_get_monotonic_time();
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&connection->write_lock);
+        connection->heard_at = connection->spoke_at = g_get_monotonic_time();
         wake_signal(&connection->wake);
     }
     Channel *channel = channel_new(connection, ++connection->last_id);

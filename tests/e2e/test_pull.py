@@ -286,3 +286,12 @@ def test_an_ignore_file_that_uncovers_nothing_comes_home(local_box, repo):
     repo.write_all({"only/private.o": "mine", "src/private.o": "mine"})
     local_box.sh("echo more >>.gitignore", flags=["--pull"])
     assert repo.read(".gitignore") == "*.o\nmore\n"
+
+
+def test_the_config_is_pulled_only_by_name(local_box, repo):
+    repo.write_all({".crabbox.yaml": "sync: {exclude: [private]}\n", "private": "mine"})
+    local_box.sh("echo 'sync: {}' >.crabbox.yaml")
+    assert local_box.pull(code=1).says(".crabbox.yaml")
+    assert "private" in repo.read(".crabbox.yaml")
+    local_box.pull(".crabbox.yaml")
+    assert repo.read(".crabbox.yaml") == "sync: {}\n"

@@ -258,3 +258,12 @@ def test_a_full_resync_keeps_the_boxs_edits_without_sync_delete_too(local_box, r
     local_box.sync("--full-resync", env={"CRABBOX_SYNC_DELETE": "false"})
     local_box.pull()
     assert repo.read("README") == "edited\n"
+
+
+def test_a_file_in_place_of_nested_directories_leaves_nothing_aside(local_box, repo):
+    repo.write("deep/er/file", "x")
+    local_box.run("true")
+    repo.remove("deep")
+    repo.write("deep", "now a file")
+    result = local_box.run("cat", "deep")
+    assert result.stdout == "now a file" and not result.says("aside")

@@ -9,7 +9,7 @@
 #include "base/platform.h"
 #include "link/sync.h"
 #include "peer.h"
-#include "run/follow.h"
+#include "remote/follow.h"
 #include "run/pull.h"
 #include "tree/path.h"
 

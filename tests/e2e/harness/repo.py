@@ -1,3 +1,4 @@
+import errno
 import hashlib
 import os
 import shutil
@@ -9,8 +10,10 @@ def describe(path):
     """What promise 1 covers of a path: its kind, and its bytes or target. None if it is absent."""
     try:
         mode = os.lstat(path).st_mode
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return None
+        raise
     if stat.S_ISLNK(mode):
         return ("link", os.readlink(path))
     if not stat.S_ISREG(mode):

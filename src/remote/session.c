@@ -1,4 +1,4 @@
-#include "run/session.h"
+#include "remote/session.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "base/note.h"
-#include "run/interrupt.h"
-#include "run/terminal.h"
+#include "remote/interrupt.h"
+#include "remote/terminal.h"
 
 #define AUDIT_AFTER G_TIME_SPAN_SECOND
 /* The box kills a command 1.5 s after a signal; if we have not heard by now, we never will. */

@@ -1,9 +1,9 @@
-#include "run/interrupt.h"
+#include "remote/interrupt.h"
 
 #include <signal.h>
 #include <unistd.h>
 
-#include "run/terminal.h"
+#include "remote/terminal.h"
 
 static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGWINCH };
 static struct sigaction before[G_N_ELEMENTS(signals)];

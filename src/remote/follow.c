@@ -1,12 +1,12 @@
-#include "run/follow.h"
+#include "remote/follow.h"
 
 #include <signal.h>
 
 #include "base/error.h"
 #include "base/note.h"
 #include "base/text.h"
-#include "run/interrupt.h"
-#include "run/session.h"
+#include "remote/interrupt.h"
+#include "remote/session.h"
 
 #define SAY_LOST_AFTER (2 * G_TIME_SPAN_SECOND)
 /* A box that was never heard from gets less patience than one that runs our command. */

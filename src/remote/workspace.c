@@ -1,4 +1,4 @@
-#include "run/workspace.h"
+#include "remote/workspace.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "run/terminal.h"
+#include "remote/terminal.h"
 
 #include <signal.h>
 #include <sys/ioctl.h>

@@ -1,7 +1,7 @@
 /* The talk with a run over one channel. What a Session holds carries over to the next channel. */
 #pragma once
 
-#include "run/follow.h"
+#include "remote/follow.h"
 
 typedef struct {
     Follow *follow;
