@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/fs.h"
 #include "guest/guest.h"
 #include "tree/chunks.h"
 #include "tree/path.h"
@@ -23,6 +24,7 @@ typedef enum {
 } Basis;
 
 typedef struct {
+    Hash hash;
     guint64 offset;
     guint32 size;
     Basis basis;
@@ -36,6 +38,7 @@ struct Assembler {
     char *path;
     int out, basis[BASIS_COUNT];
     Hasher *hasher;
+    GByteArray *recipe; /* the size and hash of each chunk so far */
     guint8 buffer[CHUNK_MAX];
 };
 
@@ -58,6 +61,7 @@ put_down(Assembler *assembler)
         return;
     g_clear_pointer(&assembler->path, g_free);
     hasher_free(assembler->hasher);
+    g_byte_array_unref(assembler->recipe);
     fd_close(&assembler->out);
     for (int i = 0; i < BASIS_COUNT; i++)
         fd_close(&assembler->basis[i]);
@@ -105,6 +109,67 @@ keep_partial(const Assembler *assembler, const char *path)
         rename(latest, partial);
 }
 
+static void
+add_location(GArray *locations, Basis basis, gsize size, Hash hash)
+{
+    const Location *last =
+        locations->len ? &g_array_index(locations, Location, locations->len - 1) : NULL;
+    Location location = { hash, last && last->basis == basis ? last->offset + last->size : 0, size,
+                          basis };
+
+    if (locations->len < MAX_CHUNKS && size <= CHUNK_MAX)
+        g_array_append_val(locations, location);
+}
+
+static void
+find_chunks(const Assembler *assembler, const char *path, Basis basis, GArray *locations)
+{
+    autofd int fd = open_basis(assembler, path, basis);
+    g_autoptr(Chunker) chunker = fd < 0 ? NULL : chunker_new(fd);
+    Chunk chunk;
+
+    while (chunker && locations->len < MAX_CHUNKS && chunker_next(chunker, &chunk) && chunk.size)
+        add_location(locations, basis, chunk.size, chunk.hash);
+}
+
+/* The chunks that a file arrived in are kept, so that its next version need not wait for a read. */
+static char *
+recipe_path(const Assembler *assembler, const char *path, Hash content)
+{
+    return g_build_filename(assembler->placer->workspace->meta, "chunks",
+                            hash_hex(hash_add(hash_text(path), content)).text, NULL);
+}
+
+static gboolean
+recall_chunks(const Assembler *assembler, const Entry *entry, GArray *locations)
+{
+    g_autofree char *file = recipe_path(assembler, entry->path, entry->current.hash);
+    g_autofree char *bytes = NULL;
+    Reader reader = { 0 };
+
+    if (!g_file_get_contents(file, &bytes, &reader.left, NULL))
+        return FALSE;
+    for (reader.next = (const guint8 *)bytes; reader_more(&reader);) {
+        gsize size = take_number(&reader);
+        add_location(locations, BASIS_OLD, size, take_hash(&reader));
+    }
+    return TRUE;
+}
+
+static void
+keep_recipe(const Assembler *assembler, Hash content)
+{
+    const Entry *old = tree_find(assembler->placer->workspace->tracker->tree, assembler->path);
+    g_autofree char *stale = old ? recipe_path(assembler, assembler->path, old->synced.hash) : NULL;
+    g_autofree char *file = recipe_path(assembler, assembler->path, content);
+    g_autofree char *directory = g_path_get_dirname(file);
+
+    if (stale)
+        unlink(stale);
+    if (fs_make_private_dir(directory, NULL))
+        fs_write_private(file, assembler->recipe->data, assembler->recipe->len, NULL);
+}
+
 void
 assembler_offer(Assembler *assembler, const char *path, GByteArray *hashes)
 {
@@ -118,20 +183,11 @@ assembler_offer(Assembler *assembler, const char *path, GByteArray *hashes)
 
     g_autoptr(GArray) locations = g_array_new(FALSE, FALSE, sizeof(Location));
     keep_partial(assembler, path);
-    for (Basis basis = 0; basis < BASIS_COUNT; basis++) {
-        autofd int fd = open_basis(assembler, path, basis);
-        g_autoptr(Chunker) chunker = fd < 0 ? NULL : chunker_new(fd);
-        Location location = { .basis = basis };
-        Chunk chunk;
-
-        while (chunker && locations->len < MAX_CHUNKS && chunker_next(chunker, &chunk) &&
-               chunk.size) {
-            location.offset += location.size;
-            location.size = chunk.size;
-            g_array_append_val(locations, location);
-            put_hash(hashes, chunk.hash);
-        }
-    }
+    if (!entry || !recall_chunks(assembler, entry, locations))
+        find_chunks(assembler, path, BASIS_OLD, locations);
+    find_chunks(assembler, path, BASIS_PARTIAL, locations);
+    for (guint i = 0; i < locations->len; i++)
+        put_hash(hashes, g_array_index(locations, Location, i).hash);
     if (locations->len > 0)
         g_hash_table_insert(assembler->offers, g_strdup(path), g_steal_pointer(&locations));
 }
@@ -142,6 +198,7 @@ pick_up(Assembler *assembler, const char *path, Kind kind)
     put_down(assembler);
     assembler->path = g_strdup(path);
     assembler->hasher = hasher_new();
+    assembler->recipe = g_byte_array_new();
     for (Basis basis = 0; basis < BASIS_COUNT; basis++)
         assembler->basis[basis] = open_basis(assembler, path, basis);
     assembler->out = place_stage(assembler->placer, hash_hex(hash_text(path)).text, kind);
@@ -149,8 +206,10 @@ pick_up(Assembler *assembler, const char *path, Kind kind)
 }
 
 static gboolean
-append(Assembler *assembler, const guint8 *bytes, gsize size)
+append(Assembler *assembler, const guint8 *bytes, gsize size, Hash hash)
 {
+    put_number(assembler->recipe, size);
+    put_hash(assembler->recipe, hash);
     hasher_add(assembler->hasher, bytes, size);
     return fd_write_all(assembler->out, bytes, size);
 }
@@ -165,7 +224,7 @@ append_chunk(Assembler *assembler, guint64 index)
         return TRUE;
     const Location *at = &g_array_index(locations, Location, index);
     gssize got = pread(assembler->basis[at->basis], assembler->buffer, at->size, (off_t)at->offset);
-    return append(assembler, assembler->buffer, MAX(got, 0));
+    return append(assembler, assembler->buffer, MAX(got, 0), at->hash);
 }
 
 static gboolean
@@ -179,6 +238,8 @@ finish_file(Assembler *assembler, Version version, GHashTable *needed, GError **
 
     if (close(g_steal_fd(&assembler->out)) < 0)
         return fail_unwritable(assembler->placer, path, error);
+    if (right)
+        keep_recipe(assembler, version.hash);
     put_down(assembler);
     if (!right) {
         assembler->placer->resuming = TRUE;
@@ -205,7 +266,7 @@ assembler_take(Assembler *assembler, const GByteArray *part, GHashTable *needed,
 
         if (what == PART_BYTES) {
             const guint8 *bytes = take_blob(&reader, &size);
-            written = append(assembler, bytes, size);
+            written = append(assembler, bytes, size, hash_bytes(bytes, size));
         } else if (what == PART_END) {
             return finish_file(assembler, (Version){ take_hash(&reader), kind }, needed, error);
         } else {
