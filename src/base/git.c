@@ -73,7 +73,7 @@ git_find_root(const char *directory)
     return NULL;
 }
 
-GStrv
+static GStrv
 git_environment(const Git *git)
 {
     GStrv environment = git->environment ? g_strdupv((char **)git->environment) : g_get_environ();
@@ -89,20 +89,42 @@ git_environment(const Git *git)
     return environment;
 }
 
-gboolean
-git_run(const Git *git, const char *const *args, Capture *capture, GError **error)
+static Spawn
+spawn_of(const Git *git, const char *const *args, GStrv *argv, GStrv *environment)
 {
-    g_auto(GStrv) environment = git_environment(git);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
     g_strv_builder_add(builder, "git");
     g_strv_builder_addv(builder, (const char **)args);
-    g_auto(GStrv) argv = g_strv_builder_end(builder);
-    Spawn spawn = {
-        .argv = (const char *const *)argv,
-        .environment = (const char *const *)environment,
+    *argv = g_strv_builder_end(builder);
+    *environment = git_environment(git);
+    return (Spawn){
+        .argv = (const char *const *)*argv,
+        .environment = (const char *const *)*environment,
         .directory = git->root,
     };
+}
+
+GPid
+git_start(const Git *git, const char *const *args, const Redirect *redirects, gsize count,
+          GError **error)
+{
+    g_auto(GStrv) argv = NULL;
+    g_auto(GStrv) environment = NULL;
+    Spawn spawn = spawn_of(git, args, &argv, &environment);
+
+    spawn.redirects = redirects;
+    spawn.redirect_count = count;
+    return process_start(&spawn, error);
+}
+
+gboolean
+git_run(const Git *git, const char *const *args, Capture *capture, GError **error)
+{
+    g_auto(GStrv) argv = NULL;
+    g_auto(GStrv) environment = NULL;
+    Spawn spawn = spawn_of(git, args, &argv, &environment);
+
     return process_run(&spawn, capture, error);
 }
 

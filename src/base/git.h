@@ -18,8 +18,9 @@ typedef struct {
     const char *const *overrides; /* NAME=value, applied last; may be NULL */
 } Git;
 
-/* For a caller that starts git itself, to stream. */
-GStrv git_environment(const Git *git);
+/* Starts `git ARGS` in the checkout, for a caller that streams. Returns the pid, or -1. */
+GPid git_start(const Git *git, const char *const *args, const Redirect *redirects, gsize count,
+               GError **error);
 
 /* Runs `git ARGS` in the checkout. The status is the caller's to judge. */
 gboolean git_run(const Git *git, const char *const *args, Capture *capture, GError **error);

@@ -3,26 +3,6 @@
 #include "base/error.h"
 #include "base/fd.h"
 
-static GPid
-start_git(const Git *git, const char *const *args, const Redirect *redirects, gsize count,
-          GError **error)
-{
-    g_auto(GStrv) environment = git_environment(git);
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-
-    g_strv_builder_add(builder, "git");
-    g_strv_builder_addv(builder, (const char **)args);
-    g_auto(GStrv) argv = g_strv_builder_end(builder);
-    Spawn spawn = {
-        .argv = (const char *const *)argv,
-        .environment = (const char *const *)environment,
-        .directory = git->root,
-        .redirects = redirects,
-        .redirect_count = count,
-    };
-    return process_start(&spawn, error);
-}
-
 gboolean
 job_start(Job *job, const Git *git, const char *const *args, gboolean read_output, GError **error)
 {
@@ -33,7 +13,7 @@ job_start(Job *job, const Git *git, const char *const *args, gboolean read_outpu
 
     if (fd_pipe(in) && fd_pipe(err) && (!read_output || fd_pipe(out))) {
         const Redirect redirects[] = { { in[0], 0 }, { err[1], 2 }, { out[1], 1 } };
-        pid = start_git(git, args, redirects, read_output ? 3 : 2, error);
+        pid = git_start(git, args, redirects, read_output ? 3 : 2, error);
     } else {
         error_set_errno(error, ERROR_SYNC, "cannot start git");
     }
