@@ -1,6 +1,5 @@
 #include "actions/session.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -31,22 +30,17 @@ take_turn(Session *session, GError **error)
 {
     g_autofree char *checkout = workspace_checkout(session->config);
     g_autofree char *directory = paths_state("hydrating", NULL);
-    struct stat info = { 0 };
 
     session->lock_path = g_strdup_printf("%s/%s-%s", directory, session->lease->box.id,
                                          hash_hex(hash_text(checkout)).text);
     if (!fs_make_private_dir(directory, error))
         return FALSE;
-    while (info.st_nlink == 0) {
-        fd_close(&session->lock);
-        if ((session->lock = fs_lock(session->lock_path, FALSE)) < 0) {
-            note("waiting for another command to hydrate this workspace");
-            session->lock = fs_lock(session->lock_path, TRUE);
-        }
-        if (session->lock < 0 || fstat(session->lock, &info) < 0)
-            return fail_errno(error, ERROR_FAILED, "cannot lock %s", session->lock_path);
+    if ((session->lock = fs_lock(session->lock_path, FALSE)) < 0) {
+        note("waiting for another command to hydrate this workspace");
+        session->lock = fs_lock(session->lock_path, TRUE);
     }
-    return TRUE;
+    return session->lock >= 0 ||
+           fail_errno(error, ERROR_FAILED, "cannot lock %s", session->lock_path);
 }
 
 static gboolean

@@ -38,8 +38,8 @@ remove_own(const char *meta, const char *name)
     unlink(path);
 }
 
-static gboolean
-is_hydrated(const Workspace *workspace)
+gboolean
+hydration_is_done(const Workspace *workspace)
 {
     g_autofree char *path = path_join(workspace->meta, SAVED);
 
@@ -49,7 +49,7 @@ is_hydrated(const Workspace *workspace)
 gboolean
 hydration_check(const Call *call, GError **error)
 {
-    return !fields_flag(call->request, "needs_hydration") || is_hydrated(call->workspace) ||
+    return !fields_flag(call->request, "needs_hydration") || hydration_is_done(call->workspace) ||
            fail(error, ERROR_UNHYDRATED,
                 "the workspace is not hydrated; run `crabbox actions hydrate`");
 }
@@ -62,14 +62,6 @@ hydration_apply(const Workspace *workspace, Fields *command)
 
     if (saved)
         put_raw(command, saved, size);
-}
-
-gboolean
-hydration_is_done(const Workspace *workspace)
-{
-    g_autofree char *path = path_join(workspace->meta, SAVED);
-
-    return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
 void
@@ -177,7 +169,7 @@ serve_hydrate(Call *call, GError **error)
     fields_add(reply, "scratch", scratch);
     fields_add(reply, "tools", tools);
     fields_add(reply, "suffix", suffix);
-    fields_add_number(reply, "hydrated", is_hydrated(workspace));
+    fields_add_number(reply, "hydrated", hydration_is_done(workspace));
     return channel_send(call->channel, MESSAGE_REPLY, reply, error) &&
            channel_receive(call->channel, &end, error);
 }
