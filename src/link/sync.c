@@ -333,24 +333,35 @@ attempt(Sync *sync, const Client *client, GError **error)
     return reply;
 }
 
+/* NULL unless one is a run: `cancel` knows neither a hydration nor a transfer. */
+static char *
+way_to_end(char *const *holders)
+{
+    /* Its steps are runs too, but not ones that the history knows. */
+    if (g_strv_contains((const char *const *)holders, "a hydration"))
+        return NULL;
+    for (; *holders; holders++) {
+        if (g_str_has_prefix(*holders, "run_"))
+            return g_strdup_printf("; `crabbox cancel %s` ends it", *holders);
+    }
+    return NULL;
+}
+
 static gboolean
 await_turn(const Sync *sync, GError **error)
 {
     g_autofree char *holders = g_strjoinv(", ", sync->holders);
-    const char *first =
-        *sync->holders && g_str_has_prefix(*sync->holders, "run_") ? *sync->holders : "RUN";
+    g_autofree char *hint = way_to_end(sync->holders);
     gint64 deadline = sync->content.deadline ?: G_MAXINT64;
 
     if (!channel_ready(sync->content.box, g_get_monotonic_time() + QUIET_WAIT))
-        channel_notify(
-            sync->content.client, FALSE,
-            "waiting for %s to end before changing its files; `crabbox cancel %s` ends it", holders,
-            first);
+        channel_notify(sync->content.client, FALSE,
+                       "waiting for %s to end before changing its files%s", holders, hint ?: "");
     if (!channel_ready(sync->content.box, deadline))
-        return fail(error, ERROR_SYNC,
-                    "sync.timeout passed while waiting for %s; `crabbox cancel %s` ends it, and a "
-                    "server started with --serve holds nothing up",
-                    holders, first);
+        return fail(error, ERROR_SYNC, "sync.timeout passed while waiting for %s%s%s", holders,
+                    hint ?: "",
+                    hint ? ", and a server started with --serve holds nothing up"
+                         : "; try again when that has ended");
 
     g_autoptr(GByteArray) again = channel_expect(sync->content.box, MESSAGE_AGAIN, error);
     return again != NULL;

@@ -276,3 +276,16 @@ def test_the_workflow_of_init(box, sandbox):
     box.crabbox("init")
     hydrate(box, "--workflow", "crabbox")
     assert box.run("printenv", "GITHUB_JOB").stdout == "hydrate\n"
+
+
+def test_a_sync_behind_a_hydration_offers_no_cancel(local_box, repo, gate, mark):
+    repo.write(WORKFLOW, workflow(f"- run: |\n    {mark.touch}\n    {gate.wait}\n"))
+    first = local_box.start("true")
+    wait_for(mark.count, "the step")
+    repo.write("README", "changed\n")
+    second = local_box.start("cat README", flags=["--no-hydrate"])
+    second.wait_for_stderr("a hydration")
+    gate.set()
+    first.wait()
+    result = second.wait()
+    assert result.stdout == "changed\n" and not result.says("cancel")
