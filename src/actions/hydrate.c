@@ -28,10 +28,10 @@ hydrate_check(const Config *config, const HydrateOptions *options, GError **erro
     return workflow != NULL;
 }
 
-static gboolean
-require_trust(const Config *config, const Lease *lease, GError **error)
+gboolean
+hydrate_check_trust(const Config *config, const char *provider, GError **error)
 {
-    return trust_require(config, lease->provider->name,
+    return trust_require(config, provider,
                          ARGV("actions.workflow", "actions.job", "actions.fields", "sync.extra"),
                          error);
 }
@@ -90,7 +90,7 @@ hydrate(const Config *config, const HydrateOptions *options, Lease *lease, Outco
     *outcome = OUTCOME_OTHER_FAILURE;
     if ((options->github_runner ? !hydrate_check(config, options, error)
                                 : !(workflow = load_checked(config, error))) ||
-        !require_trust(config, lease, error) ||
+        !hydrate_check_trust(config, lease->provider->name, error) ||
         !(session = session_open(config, lease, &opening, error)))
         return FALSE;
 
@@ -121,7 +121,7 @@ hydrate_for_run(const Config *config, const char *const *variables, Lease *lease
     g_autoptr(Session) session = NULL;
 
     *outcome = OUTCOME_OTHER_FAILURE;
-    if (!workflow || !require_trust(config, lease, error) ||
+    if (!workflow || !hydrate_check_trust(config, lease->provider->name, error) ||
         !(session =
               session_open(config, lease, &(SessionOptions){ .forwarded = variables }, error)))
         return FALSE;

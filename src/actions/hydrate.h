@@ -16,6 +16,8 @@ typedef struct {
 
 /* Refuses what cannot work, before a box is made for it. */
 gboolean hydrate_check(const Config *config, const HydrateOptions *options, GError **error);
+/* Asks for trust in what it would do on a box of @provider. */
+gboolean hydrate_check_trust(const Config *config, const char *provider, GError **error);
 
 /* `actions hydrate`: asks for trust, syncs, and hydrates afresh, with its lines on stdout. A run
  * that follows sees the result, also with RunOptions.no_hydrate. */

@@ -89,6 +89,14 @@ enter(Lease *lease, GError **error)
     return lease->in_use;
 }
 
+static gboolean
+make_box(Lease *lease, const LeaseRequest *request, GError **error)
+{
+    return (!request->approve ||
+            request->approve(request->approve_data, lease->provider->name, error)) &&
+           lease_create(lease, request->expiring, error);
+}
+
 /* Takes @lease. */
 static Lease *
 create(Lease *lease, const Order *order, guint stop_on, GError **error)
@@ -98,7 +106,7 @@ create(Lease *lease, const Order *order, guint stop_on, GError **error)
     lease->stop_on = stop_on;
     if (stop_on != 0 && lease->kind != LEASE_STANDING)
         lease->kind = LEASE_ONE_SHOT;
-    if (enter(lease, error) && lease_create(lease, order->request->expiring, error))
+    if (enter(lease, error) && make_box(lease, order->request, error))
         return g_steal_pointer(&owned);
     lease->stop_on = 0;
     return NULL;
@@ -122,7 +130,7 @@ make_usable(Lease *lease, const Order *order, GError **error)
         return box_fail_gone(lease, error);
     if (lease->state == LEASE_READY && !box_stop(lease, STOP_PLAIN, error))
         return FALSE;
-    return lease_create(lease, order->request->expiring, error);
+    return make_box(lease, order->request, error);
 }
 
 static gboolean

@@ -161,12 +161,22 @@ prepare_box(gpointer data, Lease *lease, Outcome *outcome, GError **error)
     return !plan->hydrates || hydrate(plan->config, &plan->hydration, lease, outcome, error);
 }
 
+static gboolean
+approve_box(gconstpointer data, const char *provider, GError **error)
+{
+    const JobPlan *plan = data;
+
+    return !plan->hydrates || hydrate_check_trust(plan->config, provider, error);
+}
+
 int
 job_plan_run(const JobPlan *plan, GError **error)
 {
     RunOptions run = plan->run;
 
     run.full_resync &= !plan->hydrates; /* the hydration has done it */
+    run.lease.approve = approve_box;
+    run.lease.approve_data = plan;
     run.hooks = (RunHooks){ .prepare = prepare_box, .data = (gpointer)plan };
     return run_main(plan->config, &run, error);
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "actions/hydrate.h"
 #include "base/error.h"
 #include "base/note.h"
 #include "base/process.h"
@@ -184,6 +185,30 @@ gboolean
 run_plan_check_trust(const RunPlan *plan, const char *provider, GError **error)
 {
     return !has_setup(plan) || trust_require(plan->config, provider, ARGV("setup"), error);
+}
+
+/* A new box is not hydrated, so its workflow is sure to be needed. */
+static gboolean
+approve_box(gconstpointer data, const char *provider, GError **error)
+{
+    const RunPlan *plan = data;
+    const LeaseRequest *own = &plan->options->lease;
+
+    if (run_needs_hydration(plan) && !(hydrate_check(plan->config, &(HydrateOptions){ 0 }, error) &&
+                                       hydrate_check_trust(plan->config, provider, error)))
+        return FALSE;
+    return run_plan_check_trust(plan, provider, error) &&
+           (!own->approve || own->approve(own->approve_data, provider, error));
+}
+
+Lease *
+run_plan_obtain(const RunPlan *plan, GError **error)
+{
+    LeaseRequest request = plan->options->lease;
+
+    request.approve = approve_box;
+    request.approve_data = plan;
+    return lease_obtain(plan->config, &request, error);
 }
 
 static void

@@ -77,6 +77,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RunPlan, run_plan_free)
 /* Asks for trust in what the checkout's config would have this plan do on a box of @provider. */
 gboolean run_plan_check_trust(const RunPlan *plan, const char *provider, GError **error);
 
+/* lease_obtain(), but makes no box on which the plan would be refused: for want of trust, or for
+ * its workflow. */
+Lease *run_plan_obtain(const RunPlan *plan, GError **error);
+
 /* As workspace_request(), for the workspace that the plan runs in. */
 Fields *run_plan_wrap(const RunPlan *plan, const Fields *remote);
 

@@ -326,7 +326,7 @@ run_main(const Config *config, const RunOptions *options, GError **error)
     verdict_init(&verdict, options);
     g_autoptr(RunPlan) plan = run_plan_new(config, options, error);
     verdict.stage = plan ? "box" : "usage";
-    g_autoptr(Lease) lease = plan ? lease_obtain(config, &options->lease, error) : NULL;
+    g_autoptr(Lease) lease = plan ? run_plan_obtain(plan, error) : NULL;
     if (lease) {
         lease_hint_warm_box(lease);
         release(lease, run_phases(plan, lease, &verdict, error), &verdict, error);

@@ -280,14 +280,20 @@ gets_idle_timeout(const Config *config, const LeaseRequest *request)
 static gboolean
 check_before_box(Watch *watch, GError **error)
 {
-    g_autoptr(RunPlan) plan = run_plan_new(watch->config, &watch->run, error);
     gboolean limited = gets_idle_timeout(watch->config, &watch->run.lease);
 
     if (watch->options->restart && watch->run.sync_only)
-        return plan && fail(error, ERROR_USAGE, "--sync-only runs nothing for --restart to cancel");
-    return plan &&
-           choose_idle_exit(
-               watch, limited ? config_duration(watch->config, "lease.idleTimeout") : 0, error);
+        return fail(error, ERROR_USAGE, "--sync-only runs nothing for --restart to cancel");
+    return choose_idle_exit(
+        watch, limited ? config_duration(watch->config, "lease.idleTimeout") : 0, error);
+}
+
+static Lease *
+obtain_box(Watch *watch, GError **error)
+{
+    g_autoptr(RunPlan) plan = run_plan_new(watch->config, &watch->run, error);
+
+    return plan && check_before_box(watch, error) ? run_plan_obtain(plan, error) : NULL;
 }
 
 int
@@ -301,8 +307,8 @@ watch_main(const Config *config, const RunOptions *run, const WatchOptions *opti
         .outdated = options->restart ? is_outdated : NULL,
         .data = &watch,
     };
-    if (!(watch.config = config_reload(config, error)) || !check_before_box(&watch, error) ||
-        !(watch.lease = lease_obtain(config, &run->lease, error)) ||
+    if (!(watch.config = config_reload(config, error)) ||
+        !(watch.lease = obtain_box(&watch, error)) ||
         !choose_idle_exit(&watch, watch.lease->box.idle_ms, error))
         return 0;
     lease_hint_warm_box(watch.lease);

@@ -289,3 +289,18 @@ def test_a_sync_behind_a_hydration_offers_no_cancel(local_box, repo, gate, mark)
     first.wait()
     result = second.wait()
     assert result.stdout == "changed\n" and not result.says("cancel")
+
+
+@pytest.mark.parametrize("config, step, command, word", [
+    ("actions: {workflow: crabbox}", "uses: docker/login-action@v3", ["run", "true"], "docker"),
+    ("actions: {workflow: crabbox}", "run: 'true'", ["run", "true"], "crabbox trust"),
+    ("setup: [{run: 'true'}]", "run: 'true'", ["run", "--warm", "true"], "crabbox trust"),
+    ("setup: [{run: 'true'}]", "run: 'true'", ["watch", "true"], "crabbox trust"),
+    ("jobs: {j: {command: 'true', hydrate: {actions: true}, actions: {workflow: crabbox}}}",
+     "run: 'true'", ["job", "run", "j"], "crabbox trust"),
+])
+def test_a_refusal_comes_before_a_box_is_made(crabbox, repo, sandbox, config, step, command, word):
+    sandbox.configure("")
+    repo.write_all({WORKFLOW: workflow(f"- {step}\n"), ".crabbox.yaml": config})
+    assert crabbox(*command, code=2).says(word)
+    assert crabbox("list", "--all", "--json").json() == []
