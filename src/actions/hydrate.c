@@ -80,6 +80,7 @@ hydrate(const Config *config, const HydrateOptions *options, Lease *lease, Outco
     gint64 start = g_get_monotonic_time();
     SessionOptions opening = { .sync = TRUE,
                                .wipe = options->full_resync,
+                               .source = options->source,
                                .afresh = TRUE,
                                .reclaim = options->reclaim,
                                .limit_ms = options->wait_ms,

@@ -12,6 +12,7 @@ typedef struct {
     gboolean reclaim;
     gboolean full_resync;
     gboolean timing_json;
+    const char *source; /* a snapshot to sync in place of the working tree */
 } HydrateOptions;
 
 /* Refuses what cannot work, before a box is made for it. */

@@ -54,6 +54,7 @@ hold_workspace(Session *session, const SessionOptions *options, GError **error)
     g_autoptr(Fields) request = workspace_request(session->config, remote);
     if (options->sync)
         workspace_add_sync(request, session->config);
+    fields_add(request, "source", options->source);
     fields_add_number(request, "wipe", options->wipe);
     g_clear_pointer(&session->hold, channel_unref);
     if (!(session->hold = link_client_open(lease_link(session->lease), request, error)))

@@ -7,7 +7,8 @@
 
 typedef struct {
     gboolean sync, wipe;
-    gboolean afresh; /* forgets the last hydration */
+    const char *source; /* what to sync; NULL for the working tree */
+    gboolean afresh;    /* forgets the last hydration */
     gboolean reclaim;
     gint64 limit_ms;              /* for all that runs in it; 0 for the default */
     const char *const *forwarded; /* NAME=value; NULL to take them from the config */

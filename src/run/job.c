@@ -152,13 +152,15 @@ print_leased(const JobPlan *plan, const Lease *lease)
 }
 
 static gboolean
-prepare_box(gpointer data, Lease *lease, Outcome *outcome, GError **error)
+prepare_box(gpointer data, Lease *lease, const char *source, Outcome *outcome, GError **error)
 {
     const JobPlan *plan = data;
+    HydrateOptions hydration = plan->hydration;
 
+    hydration.source = source;
     if (!plan->run.lease.id && !plan->run.lease.warm && !plan->run.detach)
         print_leased(plan, lease);
-    return !plan->hydrates || hydrate(plan->config, &plan->hydration, lease, outcome, error);
+    return !plan->hydrates || hydrate(plan->config, &hydration, lease, outcome, error);
 }
 
 static gboolean

@@ -8,8 +8,10 @@
 
 /* For commands that are built on a run. Each is optional. */
 typedef struct {
-    /* Comes first on the box. Its failure is the run's. */
-    gboolean (*prepare)(gpointer data, Lease *lease, Outcome *outcome, GError **error);
+    /* Comes first on the box. Its failure is the run's. @source is the snapshot that the run
+     * syncs, or NULL. */
+    gboolean (*prepare)(gpointer data, Lease *lease, const char *source, Outcome *outcome,
+                        GError **error);
     void (*synced)(gpointer data, const Fields *summary);
     gboolean (*outdated)(gpointer data); /* see Follow */
     gpointer data;

@@ -54,15 +54,23 @@ static gboolean
 prepare(Run *run, GError **error)
 {
     const RunHooks *hooks = &run->plan->options->hooks;
+    const Snapshot *snapshot = run->plan->snapshot;
 
     verdict_set_box(run->verdict, run->plan, run->lease);
     run->verdict->stage = "setup";
-    if (!run_plan_check_trust(run->plan, run->lease->provider->name, error) ||
-        (hooks->prepare && !hooks->prepare(hooks->data, run->lease, &run->outcome, error)))
+    if (!run_plan_check_trust(run->plan, run->lease->provider->name, error))
+        return FALSE;
+    run->verdict->stage = "box";
+    if (snapshot && !snapshot_hold(snapshot, &run->snapshot_lock, error))
+        return FALSE;
+    run->verdict->stage = "setup";
+    if (hooks->prepare &&
+        !hooks->prepare(hooks->data, run->lease, snapshot ? snapshot_path(snapshot) : NULL,
+                        &run->outcome, error))
         return FALSE;
     run->outcome = OUTCOME_OTHER_FAILURE;
     run->verdict->stage = "box";
-    return !run->plan->snapshot || snapshot_hold(run->plan->snapshot, &run->snapshot_lock, error);
+    return TRUE;
 }
 
 static void

@@ -304,3 +304,12 @@ def test_a_refusal_comes_before_a_box_is_made(crabbox, repo, sandbox, config, st
     repo.write_all({WORKFLOW: workflow(f"- {step}\n"), ".crabbox.yaml": config})
     assert crabbox(*command, code=2).says(word)
     assert crabbox("list", "--all", "--json").json() == []
+
+
+def test_a_job_on_a_commit_hydrates_from_that_commit(local_box, repo, sandbox):
+    sandbox.configure("actions: {workflow: crabbox}\n"
+                      "jobs: {j: {command: cat built, hydrate: {actions: true}}}\n")
+    repo.commit({"a.src": "committed\n", WORKFLOW: workflow("- run: cat *.src >built\n")})
+    repo.write_all({"a.src": "dirty\n", "b.src": "never added\n"})
+    result = local_box.crabbox("job", "run", "--id", local_box.id, "--rev", "HEAD", "j")
+    assert result.stdout.endswith("\ncommitted\n")
