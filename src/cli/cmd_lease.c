@@ -3,6 +3,7 @@
 #include "cli/lease_options.h"
 #include "lease/box.h"
 #include "lease/verbs.h"
+#include "mirror/snapshot.h"
 
 typedef struct {
     LeaseRequest request;
@@ -204,6 +205,8 @@ cleanup_main(Invocation *call, GError **error)
 {
     const CleanupArgs *args = call->args;
 
+    if (!args->dry_run)
+        snapshot_prune();
     return !box_cleanup(call->config, args->dry_run, error);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/fd.h"
 #include "base/fs.h"
 #include "base/paths.h"
 #include "mirror/checkout.h"
@@ -14,6 +15,8 @@
 #include "mirror/job.h"
 #include "tree/path.h"
 
+#define SNAPSHOTS "snapshots"
+#define LOCK ".lock"
 /* Holds the layout's digest. It is there only while the files are known to match the index. */
 #define FINISHED ".git/crabbox-snapshot-1"
 
@@ -22,6 +25,10 @@
     ARGV("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=", "-c", "core.splitIndex=false", \
          "-c", "index.sparse=false", "-c", "core.logAllRefUpdates=false", "-c",                    \
          "submodule.recurse=false", __VA_ARGS__)
+
+enum {
+    KEEP_SECONDS = 7 * 24 * 60 * 60,
+};
 
 /* What one repository's snapshot is to show. */
 typedef struct {
@@ -290,7 +297,7 @@ snapshot_new(const char *root, const char *revision, const char *const *extra, G
 {
     g_autoptr(Wanted) wanted = want_checkout(root, revision, error);
     g_autofree char *name = DIGEST(root);
-    g_autofree char *path = paths_state("snapshots", name, NULL);
+    g_autofree char *path = paths_state(SNAPSHOTS, name, NULL);
 
     if (!wanted || !fs_make_private_dir(path, error))
         return NULL;
@@ -327,16 +334,51 @@ branch_has_moved(const Wanted *wanted)
     return g_strcmp0(now, wanted->commit) != 0;
 }
 
+/* A snapshot's lock file names its checkout, and is written at each use. */
+static gboolean
+is_stale(const char *lock_path)
+{
+    g_autofree char *checkout = NULL;
+    struct stat info;
+
+    if (stat(lock_path, &info) != 0 || !g_file_get_contents(lock_path, &checkout, NULL, NULL))
+        return FALSE;
+    return time(NULL) - info.st_mtime > KEEP_SECONDS ||
+           (*checkout && !g_file_test(checkout, G_FILE_TEST_EXISTS));
+}
+
+void
+snapshot_prune(void)
+{
+    g_autofree char *directory = paths_state(SNAPSHOTS, NULL);
+    g_autoptr(GPtrArray) names = fs_list(AT_FDCWD, directory);
+
+    for (guint i = 0; names && i < names->len; i++) {
+        if (g_str_has_suffix(names->pdata[i], LOCK))
+            continue;
+        g_autofree char *path = path_join(directory, names->pdata[i]);
+        g_autofree char *lock_path = g_strconcat(path, LOCK, NULL);
+        autofd int lock = fs_lock(lock_path, FALSE);
+        if (lock < 0 || !is_stale(lock_path))
+            continue;
+        g_autofree char *marker = path_join(path, FINISHED);
+        unlink(marker); /* first, in case this is cut short */
+        if (fs_remove_tree(AT_FDCWD, path, NULL))
+            unlink(lock_path);
+    }
+}
+
 gboolean
 snapshot_hold(const Snapshot *snapshot, int *lock, GError **error)
 {
     Wanted top = *snapshot->top;
-    g_autofree char *lock_path = g_strconcat(top.path, ".lock", NULL);
+    g_autofree char *lock_path = g_strconcat(top.path, LOCK, NULL);
     g_autoptr(GPtrArray) submodules = g_ptr_array_new_with_free_func(wanted_free);
 
     *lock = fs_lock(lock_path, TRUE);
-    if (*lock < 0)
+    if (*lock < 0 || !fd_write_all(*lock, top.checkout, strlen(top.checkout)))
         return fail_errno(error, ERROR_SYNC, "cannot lock %s", lock_path);
+    snapshot_prune();
     if (branch_has_moved(&top))
         top.branch = NULL;
     if (!make(&top, submodules, error))

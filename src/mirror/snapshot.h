@@ -19,3 +19,7 @@ const char *snapshot_path(const Snapshot *snapshot);
 /* Waits for the directory's lock and puts the files there. They stay until *@lock, which the caller
  * closes even after a failure, is closed. */
 gboolean snapshot_hold(const Snapshot *snapshot, int *lock, GError **error);
+
+/* Removes those whose checkout is gone, or that were last held a week ago. snapshot_hold() does so
+ * too. */
+void snapshot_prune(void);

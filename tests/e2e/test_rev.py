@@ -1,6 +1,7 @@
 """`--rev` and `--staged` sync a commit or the index in place of the working tree."""
 
 import os
+import shutil
 
 import pytest
 
@@ -153,3 +154,22 @@ def test_an_index_with_conflicts_is_refused(local_box, dirty):
     dirty.commit({"a": "other\n"})
     dirty.git("merge", "main", check=False)
     assert local_box.run("true", flags=["--staged"], code=6).says("unmerged")
+
+
+def test_copies_go_with_their_checkout_or_after_a_week(crabbox, local_box, repo, sandbox):
+    def copies():
+        return list(sandbox.home.parent.glob("**/snapshots/*/README"))
+
+    other = repo.worktree("other")
+    local_box.run("true", flags=["--staged"], cwd=other)
+    shutil.rmtree(other.path)
+    local_box.run("true", flags=["--staged"])
+    crabbox("cleanup")
+    (kept,) = copies()
+    os.utime(f"{kept.parent}.lock", (0, 0))
+    crabbox("cleanup", "--dry-run")
+    assert copies()
+    crabbox("cleanup")
+    assert os.listdir(kept.parent.parent) == []
+    repo.commit({"README": "again\n"})
+    assert local_box.run("cat", "README", flags=["--staged"]).stdout == "again\n"
