@@ -99,6 +99,8 @@ const char *const *config_job_names(const Config *config);
 const Job *config_job(const Config *config, const char *name, GError **error);
 /* Also checks that the job can run, and lays its settings and its profile over @config. */
 const Job *config_apply_job(Config *config, const char *name, GError **error);
+/* Warns, in one line, of that job's keys that ask for something and have no effect here. */
+void config_warn_of_job(const Config *config);
 
 /* The selected profile's own keys. Its envAllow and its settings are already in the Config. */
 typedef struct {

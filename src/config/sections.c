@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/note.h"
 #include "base/text.h"
 #include "config/layers.h"
 #include "config/suggest.h"
@@ -203,6 +204,31 @@ config_apply_job(Config *config, const char *name, GError **error)
         return NULL;
     config->job = g_hash_table_lookup(config->jobs, name);
     return config_resolve(config, error) ? job : NULL;
+}
+
+static void
+add_if_inert(GString *names, const Key *key, const json_t *value)
+{
+    if ((key->traits & KEY_INERT) && value && !json_is_false(value))
+        g_string_append_printf(names, "%s%s", names->len ? ", " : "", key->in_job ?: key->name);
+}
+
+void
+config_warn_of_job(const Config *config)
+{
+    const Section *job = config->job;
+    g_autoptr(GString) names = g_string_new("");
+
+    for (guint i = 0; i < job->settings->len; i++) {
+        const Setting *setting = &g_array_index(job->settings, Setting, i);
+        add_if_inert(names, setting->key, setting->value);
+    }
+    for (const Key *key = job_keys; key->name; key++)
+        add_if_inert(names, key, json_object_get(job->own, key->name));
+    if (names->len > 0) {
+        g_autofree char *name = text_printable(job->name);
+        note("warning: these keys of jobs.%s have no effect here: %s", name, names->str);
+    }
 }
 
 const Profile *

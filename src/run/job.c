@@ -109,6 +109,7 @@ job_plan_new(Config *config, const JobRequest *request, GError **error)
 
     if (!job)
         return NULL;
+    config_warn_of_job(config);
 
     g_autoptr(JobPlan) plan = g_new0(JobPlan, 1);
     RunOptions *run = &plan->run;

@@ -180,3 +180,11 @@ done
     tree.commit()
     tree.write("verdict", "bad")
     assert push().returncode == 0
+
+
+def test_keys_with_no_effect_are_named(crabbox, repo):
+    configure(repo, ["a: {command: make, desktop: true, browser: false, class: big, market: spot}",
+                     "b: {command: make, desktop: false}"])
+    warning = crabbox("job", "run", "a", "--dry-run").stderr
+    assert "no effect here: desktop, class, market\n" in warning
+    assert crabbox("job", "run", "b", "--dry-run").stderr == ""
