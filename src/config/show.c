@@ -2,16 +2,17 @@
 
 #include "base/text.h"
 #include "config/layers.h"
+#include "config/login.h"
 #include "config/value.h"
 #include "tree/rules.h"
 
 #define NO_EFFECT "no effect here"
 
-/* The lines of 0.46. {key} is a value, {#key} the length of a list. */
+/* The lines of 0.46. {key} is a value, {#key} the length of a list, {@} the login. */
 static const char summary_form[] =
     "target={target} arch={architecture} os={os} windows_mode=- class={class} type={serverType} "
     "profile={profile}\n"
-    "ssh={ssh.user}@{static.host}:{ssh.port} fallback_ports={ssh.fallbackPorts} key={ssh.key}\n"
+    "ssh={@} fallback_ports={ssh.fallbackPorts} key={ssh.key}\n"
     "sync delete={sync.delete} checksum={sync.checksum} git_seed={sync.gitSeed} "
     "fingerprint={sync.fingerprint} base_ref={sync.baseRef} excludes={#sync.exclude} "
     "includes={#sync.include} timeout={sync.timeout}\n"
@@ -107,6 +108,10 @@ add_summary(GString *text, const Config *config)
     for (gsize i = 0; parts[i]; i++) {
         if (i % 2 == 0) {
             g_string_append(text, parts[i]);
+        } else if (parts[i][0] == '@') {
+            Login login = config_login(config);
+            g_string_append_printf(text, "%s@%s:%s", login.user ?: "-", login.host ?: "-",
+                                   login.port ?: "-");
         } else if (parts[i][0] == '#') {
             g_string_append_printf(
                 text, "%zu",

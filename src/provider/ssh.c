@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/process.h"
+#include "config/login.h"
 #include "provider/names.h"
 #include "provider/openssh.h"
 #include "provider/provider.h"
@@ -30,25 +31,15 @@ key_of(const Config *config, const char *root)
     return key ? g_canonicalize_filename(key, root) : NULL;
 }
 
-/* The user of USER@HOST, or NULL. An ssh:// address is left to ssh. */
-static const char *
-user_in(const char *host)
-{
-    const char *at = host && !strchr(host, '/') ? strrchr(host, '@') : NULL;
-    g_autofree char *user = at ? g_strndup(host, at - host) : NULL;
-
-    return g_intern_string(user);
-}
-
 static SshTarget
 target_of(const Config *config, const char *key)
 {
-    const char *host = config_string(config, "static.host"), *user = user_in(host);
+    Login login = config_login(config);
 
     return (SshTarget){
-        .host = user ? host + strlen(user) + 1 : host,
-        .user = config_string(config, "static.user") ?: user ?: config_string(config, "ssh.user"),
-        .port = either(config, "static.port", "ssh.port"),
+        .host = login.host,
+        .user = login.user,
+        .port = login.port,
         .key = key,
         .fallback_ports = config_list(config, "ssh.fallbackPorts"),
     };

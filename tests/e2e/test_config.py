@@ -198,3 +198,13 @@ def test_an_alias_bomb_is_refused(crabbox, repo):
     levels = (f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(30))
     repo.write(".crabbox.yaml", "a0: &a0 [x]\n" + "".join(levels))
     assert crabbox("config", "show", code=2).says("too large")
+
+
+@pytest.mark.parametrize("settings, login", [
+    ("static: {host: me@buildhost}", "me@buildhost:-"),
+    ("static: {host: buildhost, user: me, port: 22}\nssh: {user: other}", "me@buildhost:22"),
+    ("static: {host: buildhost}", "-@buildhost:-"),
+])
+def test_text_shows_the_login_that_ssh_gets(crabbox, sandbox, settings, login):
+    sandbox.configure(settings)
+    assert f"\nssh={login} " in crabbox("config", "show").stdout
