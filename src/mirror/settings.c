@@ -194,13 +194,15 @@ append_upstream(GString *text, GitSettings *settings)
     const char *name = settings->branch + strlen("refs/heads/");
     const char *remote = value_in(settings, "branch", name, "remote");
     const char *merge = value_in(settings, "branch", name, "merge");
+    gboolean is_local = g_strcmp0(remote, ".") == 0;
 
     /* In place of a remote's name there can be a URL, with its token. */
-    if (!remote || !value_in(settings, "remote", remote, "url") || !merge ||
+    if (!remote || !(is_local || value_in(settings, "remote", remote, "url")) || !merge ||
         !g_str_has_prefix(merge, "refs/heads/"))
         return;
     settings->upstream =
-        g_strdup_printf("refs/remotes/%s/%s", remote, merge + strlen("refs/heads/"));
+        is_local ? g_strdup(merge)
+                 : g_strdup_printf("refs/remotes/%s/%s", remote, merge + strlen("refs/heads/"));
     append_setting(text, "branch", name, "remote", remote);
     append_setting(text, "branch", name, "merge", merge);
     if (!g_str_equal(remote, "origin"))

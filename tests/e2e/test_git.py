@@ -428,3 +428,10 @@ def test_a_box_without_git_says_so_once(crabbox, sandbox):
     assert not box.run("test", "!", "-e", ".git").says("no git")
     (tools / "git").symlink_to(shutil.which("git"))
     box.run("git", "diff", "--exit-code", "HEAD")
+
+
+def test_a_local_branch_as_the_upstream(local_box, repo):
+    repo.git("checkout", "-q", "--track", "-b", "topic", "main")
+    repo.commit({"a": "1"})
+    for question in (["status", "-sb"], ["diff", "@{u}...HEAD"]):
+        assert local_box.run("git", *question).stdout == repo.git(*question)
