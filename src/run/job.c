@@ -98,6 +98,11 @@ plan_hydration(JobPlan *plan, const JobRequest *request, GError **error)
         return fail(error, ERROR_USAGE,
                     "--github-runner needs jobs.%s.hydrate.actions: true, and no --no-hydrate",
                     plan->job->name);
+    if (plan->hydrates && plan->run.fresh_pr)
+        return fail(
+            error, ERROR_USAGE,
+            "the job %s hydrates, which the workspace of --fresh-pr cannot; add --no-hydrate",
+            plan->job->name);
     return !plan->hydrates || hydrate_check(plan->config, &plan->hydration, error);
 }
 

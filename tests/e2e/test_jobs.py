@@ -188,3 +188,8 @@ def test_keys_with_no_effect_are_named(crabbox, repo):
     warning = crabbox("job", "run", "a", "--dry-run").stderr
     assert "no effect here: desktop, class, market\n" in warning
     assert crabbox("job", "run", "b", "--dry-run").stderr == ""
+
+
+def test_a_pull_request_does_not_hydrate_the_checkouts_workspace(crabbox, repo):
+    configure(repo, ["a: {command: make, hydrate: {actions: true}}"])
+    assert crabbox("job", "run", "a", "--fresh-pr", "7", code=2).says("add --no-hydrate")
