@@ -34,12 +34,6 @@ error_set_errno(GError **error, int code, const char *format, ...)
     errno = cause;
 }
 
-gboolean
-error_is(const GError *error, int code)
-{
-    return g_error_matches(error, CRABBOX_ERROR, code);
-}
-
 int
 error_exit_code(const GError *error)
 {

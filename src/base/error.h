@@ -34,5 +34,10 @@ error_false(void)
 #define fail(...) (error_set(__VA_ARGS__), error_false())
 #define fail_errno(...) (error_set_errno(__VA_ARGS__), error_false())
 
-gboolean error_is(const GError *error, int code);
+static inline gboolean
+error_is(const GError *error, int code)
+{
+    return error && error->domain == CRABBOX_ERROR && error->code == code;
+}
+
 int error_exit_code(const GError *error);

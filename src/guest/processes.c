@@ -54,7 +54,8 @@ signal_descendants(GPid ancestor, int number)
     }
     g_hash_table_iter_init(&iter, parents);
     while (g_hash_table_iter_next(&iter, &pid, &above)) {
-        for (guint depth = 0; above && GPOINTER_TO_INT(above) != ancestor && depth < names->len;
+        for (guint depth = 0;
+             above && GPOINTER_TO_INT(above) != ancestor && depth < g_hash_table_size(parents);
              depth++)
             above = g_hash_table_lookup(parents, above);
         if (GPOINTER_TO_INT(above) == ancestor && GPOINTER_TO_INT(pid) != getpid())

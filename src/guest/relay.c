@@ -130,6 +130,7 @@ relay_main(const char *work_root, const char *lease)
 
     if (relay(box, &error))
         return 0;
+    g_assert(error);
     printf("\n" LINE_ERROR " %d %s\n", error->code, error->message);
     return error->code;
 }

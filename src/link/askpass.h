@@ -4,8 +4,8 @@
 
 #include <glib.h>
 
-/* Adds to @environment, which it takes, what makes ssh ask on the terminal at @terminal. */
-GStrv askpass_arrange(GStrv environment, const char *terminal);
+/* Adds to @environment, which it takes, what makes ssh ask on the terminal at @path. */
+GStrv askpass_arrange(GStrv environment, const char *path);
 
 /* Whether ssh started this process to ask; main() checks that before it reads its arguments. */
 gboolean askpass_wanted(const char *const *args);

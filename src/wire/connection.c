@@ -38,6 +38,7 @@ finalize(gpointer data)
 
     if (connection->options.release_data)
         connection->options.release_data(connection->options.data);
+    g_clear_pointer(&connection->thread, g_thread_unref);
     g_hash_table_unref(connection->channels);
     g_queue_clear_full(&connection->unsent, (GDestroyNotify)g_byte_array_unref);
     wake_clear(&connection->wake);
@@ -337,7 +338,7 @@ connection_start(int in, int out, const ConnectionOptions *options)
     wake_init(&connection->wake);
     fd_set_nonblocking(in);
     fd_set_nonblocking(out);
-    g_thread_unref(g_thread_new("connection", pump, connection_ref(connection)));
+    connection->thread = g_thread_new("connection", pump, connection_ref(connection));
     return connection;
 }
 
@@ -367,6 +368,12 @@ connection_close(Connection *connection)
          ms++)
         g_usleep(G_TIME_SPAN_MILLISECOND);
     lose(connection, "the connection was closed");
+
+    g_mutex_lock(&connection->lock);
+    GThread *thread = g_steal_pointer(&connection->thread);
+    g_mutex_unlock(&connection->lock);
+    if (thread)
+        g_thread_join(thread);
 }
 
 void

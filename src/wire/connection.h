@@ -33,7 +33,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, connection_unref)
 Channel *connection_open(Connection *connection, const Fields *request);
 
 gboolean connection_is_alive(Connection *connection);
-/* Gives what is queued a moment to leave, then ends the connection. */
+/* Gives what is queued a moment to leave, then ends the connection and its thread. */
 void connection_close(Connection *connection);
 /* Returns when the connection has ended. */
 void connection_wait(Connection *connection);

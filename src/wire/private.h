@@ -26,6 +26,7 @@ struct Connection {
     ConnectionOptions options;
     int in, out;
     Wake wake;
+    GThread *thread; /* until somebody has waited for its end */
 
     GMutex lock;
     GCond changed;

@@ -24,8 +24,6 @@ def results(box, *flags):
 def test_what_pytest_writes(box, repo):
     repo.write("test_it.py", """
 import pytest
-
-from harness import rounds
 @pytest.fixture
 def broken(): raise OSError("no database")
 def test_fine(): pass

@@ -54,7 +54,7 @@ peer_clear(Peer *peer)
 {
     channel_unref(peer->channel);
     fd_close(&peer->far_end);
-    connection_wait(peer->connection);
+    connection_close(peer->connection);
     connection_unref(peer->connection);
 }
 

@@ -13,7 +13,8 @@ write_file(const char *name, const char *text, int mode)
 {
     g_autofree char *path = g_build_filename(directory, name, NULL);
 
-    g_assert_true(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, mode, NULL));
+    g_assert_true(
+        g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, mode, NULL));
 }
 
 /* The settings that ssh ends up with, from our words and the user's @config. */
