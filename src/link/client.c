@@ -44,9 +44,7 @@ link_client_new(const char *lease_id, const LinkRoute *route)
 static void
 hang_up(LinkClient *client)
 {
-    if (client->link)
-        connection_close(client->link);
-    g_clear_pointer(&client->link, connection_unref);
+    g_clear_pointer(&client->link, connection_finish);
 }
 
 void

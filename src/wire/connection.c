@@ -368,12 +368,14 @@ connection_close(Connection *connection)
          ms++)
         g_usleep(G_TIME_SPAN_MILLISECOND);
     lose(connection, "the connection was closed");
+}
 
-    g_mutex_lock(&connection->lock);
-    GThread *thread = g_steal_pointer(&connection->thread);
-    g_mutex_unlock(&connection->lock);
-    if (thread)
-        g_thread_join(thread);
+void
+connection_finish(Connection *connection)
+{
+    connection_close(connection);
+    g_thread_join(g_steal_pointer(&connection->thread));
+    connection_unref(connection);
 }
 
 void

@@ -33,8 +33,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, connection_unref)
 Channel *connection_open(Connection *connection, const Fields *request);
 
 gboolean connection_is_alive(Connection *connection);
-/* Gives what is queued a moment to leave, then ends the connection and its thread. */
+/* Gives what is queued a moment to leave, then ends the connection. */
 void connection_close(Connection *connection);
+/* For its one owner: closes it, waits for its thread to end, and drops the reference. */
+void connection_finish(Connection *connection);
 /* Returns when the connection has ended. */
 void connection_wait(Connection *connection);
 

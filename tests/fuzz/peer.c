@@ -54,8 +54,7 @@ peer_clear(Peer *peer)
 {
     channel_unref(peer->channel);
     fd_close(&peer->far_end);
-    connection_close(peer->connection);
-    connection_unref(peer->connection);
+    connection_finish(peer->connection);
 }
 
 static void
