@@ -12,6 +12,8 @@
 #include "mirror/box_refs.h"
 #include "mirror/dialogue.h"
 #include "mirror/digest.h"
+#include "tree/hash.h"
+#include "tree/path.h"
 #include "tree/stamp.h"
 
 #define RECORD "crabbox/state"
@@ -323,12 +325,28 @@ file_is_as_recorded(const Replica *replica, const IndexEntry *entry)
     return lstat(path, &info) == 0 && index_stat_matches(entry, &info);
 }
 
-/* An entry that has not changed keeps its stat data, unless git could be fooled by it once the
- * index is newer than the file. */
+static Hash
+digest_attributes(const Index *index)
+{
+    Hash sum = { 0 };
+
+    for (gsize i = 0; i < index->count; i++) {
+        const IndexEntry *entry = &index->entries[i];
+        if (g_str_equal(path_name(entry->path), ".gitattributes"))
+            sum = hash_add(
+                sum, hash_add(hash_text(entry->path), hash_bytes(entry->oid, index->oid_size)));
+    }
+    return sum;
+}
+
+/* An entry that has not changed keeps its stat data, unless git could be fooled by it: once the
+ * index is newer than the file, or when new attributes give the same blob a file of another size.
+ */
 static void
 mark_changes(const Replica *replica, Index *index)
 {
     const Index *saved = replica->saved;
+    gboolean converted = saved && !hash_equal(digest_attributes(saved), digest_attributes(index));
     gsize cursor = 0;
 
     for (gsize i = 0; i < index->count; i++) {
@@ -337,7 +355,8 @@ mark_changes(const Replica *replica, Index *index)
         entry->stat = NULL;
         if (!old || !index_entries_equal(old, entry))
             entry->flags |= INDEX_CHANGED;
-        else if (!index_stat_is_racy(saved, old) || file_is_as_recorded(replica, old))
+        else if (!(converted || index_stat_is_racy(saved, old)) ||
+                 file_is_as_recorded(replica, old))
             entry->stat = old->stat;
     }
 }

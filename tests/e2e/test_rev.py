@@ -66,6 +66,10 @@ def test_the_bytes_are_those_of_a_checkout(local_box, repo):
     repo.git("lfs", "install", "--skip-repo")
     repo.commit({"a.txt": "line\n"})
     assert local_box.run("cat", "a.txt", flags=["--rev", "HEAD"]).stdout == "line\n"
+    # An index that is newer than its files, so that git goes by their sizes.
+    local_box.run("sleep", "1.1", flags=["--no-sync"])
+    repo.commit({"later": ""})
+    local_box.run("true", flags=["--rev", "HEAD"])
     repo.write(".gitattributes", "*.txt eol=crlf\n*.bin filter=lfs -text\n")
     repo.commit({"b.bin": "large"})
     result = local_box.sh("cat a.txt b.bin; git status -s", flags=["--rev", "HEAD"])
