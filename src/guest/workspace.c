@@ -91,8 +91,12 @@ workspace_open(const Fields *request, GError **error)
     Workspace *workspace = NULL;
 
     for (guint i = 0; i < guest.workspaces->len && !reclaim; i++) {
-        if (g_strcmp0(((Workspace *)guest.workspaces->pdata[i])->key, key) == 0)
-            return guest.workspaces->pdata[i];
+        Workspace *known = guest.workspaces->pdata[i];
+        if (g_strcmp0(known->key, key) == 0) {
+            /* Before the caller waits for its lock, so that an audit gives way. */
+            workspace_note_use(known);
+            return known;
+        }
     }
     g_autofree char *name = claim_name(key, fields_get(request, "name") ?: "", reclaim, error);
     if (!name)

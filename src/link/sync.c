@@ -1,6 +1,7 @@
 #include "link/sync.h"
 
 #include "base/error.h"
+#include "base/platform.h"
 #include "base/text.h"
 #include "link/content.h"
 #include "link/worktree.h"
@@ -237,6 +238,9 @@ receive_after_git(Sync *sync, Message *message, GError **error)
     while (channel_receive(sync->content.box, message, error)) {
         if (message->type < MESSAGE_GIT)
             return TRUE;
+        /* The buffers of a large sync are free now, and git's part needs room of its own. */
+        if (sync->content.bytes_sent > SEND_UNASKED)
+            platform_trim_memory();
         if (!mirror_source_answer(sync->worktree->mirror, &sync->git, message, sync->content.box,
                                   error))
             break;
